@@ -1,0 +1,77 @@
+# Every src/TOOL/ becomes bin/TOOL, linked with src/lib/.  The fragments in mk/ add the other
+# targets.  CC, CPPFLAGS, CFLAGS and LDFLAGS are the user's; ours go in the ALL_ variables.
+
+PACKAGE = ocolos-tools
+VERSION = 0.1.0
+
+BUILD ?= build
+BIN ?= bin
+CFLAGS ?= -O2 -g
+TEST_JOBS ?= $(shell nproc)
+
+WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes
+ALL_CPPFLAGS = -D_GNU_SOURCE -DOCOLOS_VERSION='"$(VERSION)"' -Isrc $(CPPFLAGS)
+ALL_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(CFLAGS)
+ALL_LDFLAGS = -Wl,--as-needed $(LDFLAGS)
+LIBS = -lelf -lz -lZydis -lm
+LIBS_lbrsample = -lunicorn
+
+TOOLS = $(filter-out lib,$(patsubst src/%/,%,$(sort $(dir $(wildcard src/*/*.c)))))
+objects_of = $(patsubst %.c,$(BUILD)/%.o,$(wildcard src/$(1)/*.c))
+LIBRARY = $(BUILD)/libocolos.a
+TEST_PROGRAMS = $(patsubst %.c,$(BUILD)/%,$(wildcard t/helper/*.c t/unit/*.c))
+T ?= $(sort $(wildcard t/t[0-9]*.sh))
+
+# Expanded in recipes only: `make deps all` installs Unicorn after this file has been read.
+have_unicorn = $(shell $(CC) $(CPPFLAGS) -E -include unicorn/unicorn.h - </dev/null \
+	>/dev/null 2>&1 && echo yes)
+
+.PHONY: all filters check check-sanitize test-programs clean
+.DELETE_ON_ERROR:
+.SECONDEXPANSION:
+.SECONDARY:
+
+all: filters
+ifneq ($(filter lbrsample,$(TOOLS)),)
+	@$(if $(have_unicorn),$(MAKE) --no-print-directory -s $(BIN)/lbrsample, \
+		echo "lbrsample is left out: it needs Unicorn (make deps)" >&2)
+endif
+
+# Everything that builds without Unicorn.
+filters: $(addprefix $(BIN)/,$(filter-out lbrsample,$(TOOLS))) \
+	$(if $(filter fdatamerge,$(TOOLS)),$(BIN)/perf2fdata)
+
+$(BUILD)/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+
+$(LIBRARY): $(call objects_of,lib)
+	rm -f $@
+	$(AR) rcs $@ $^
+
+$(addprefix $(BIN)/,$(TOOLS)): $(BIN)/%: $$(call objects_of,%) $(LIBRARY)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(LIBS_$*) $(LIBS) $(LDLIBS)
+
+$(BIN)/perf2fdata: $(BIN)/fdatamerge
+	ln -sf fdatamerge $@
+
+$(TEST_PROGRAMS): %: %.o $(LIBRARY)
+	$(CC) $(ALL_CFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(LIBRARY) $(LIBS_$(@F)) $(LIBS) $(LDLIBS)
+
+test-programs: $(TEST_PROGRAMS)
+
+check: all test-programs
+	TEST_BIN='$(abspath $(BIN))' TEST_BUILD='$(abspath $(BUILD))' \
+		prove -j$(TEST_JOBS) $(PROVE_FLAGS) $(T)
+
+SANITIZE = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+check-sanitize:
+	TEST_SANITIZE=1 $(MAKE) BUILD=build/sanitize BIN=build/sanitize/bin \
+		CFLAGS='-O1 -g $(SANITIZE)' check
+
+clean:
+	rm -rf build bin
+
+include $(sort $(wildcard mk/*.mk))
+-include $(wildcard $(BUILD)/src/*/*.d $(BUILD)/t/*/*.d)

@@ -1,0 +1,86 @@
+#include "lib/alloc.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static void *
+checked(void *memory)
+{
+	if (!memory)
+		die("out of memory; raise the limit (ulimit -v) or split the input");
+	return memory;
+}
+
+void *
+xmalloc(size_t size)
+{
+	return checked(malloc(size ? size : 1));
+}
+
+void *
+xcalloc(size_t count, size_t size)
+{
+	return checked(calloc(count ? count : 1, size ? size : 1));
+}
+
+void *
+xreallocarray(void *old, size_t count, size_t size)
+{
+	return checked(reallocarray(old, count ? count : 1, size ? size : 1));
+}
+
+char *
+xstrdup(const char *text)
+{
+	return checked(strdup(text));
+}
+
+char *
+xstrndup(const char *text, size_t length)
+{
+	return checked(strndup(text, length));
+}
+
+char *
+xasprintf(const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+
+	va_start(arguments, format);
+	const int length = vasprintf(&text, format, arguments);
+	va_end(arguments);
+	return checked(length < 0 ? NULL : text);
+}
+
+void
+free_indirect(void *pointer_to_pointer)
+{
+	void *pointer;
+
+	memcpy(&pointer, pointer_to_pointer, sizeof(pointer));
+	free(pointer);
+}
+
+void
+close_fd(int *fd)
+{
+	const int saved_errno = errno;
+
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
+	errno = saved_errno;
+}
+
+void *
+vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
+{
+	const size_t doubled = *capacity ? 2 * *capacity : 4;
+
+	*capacity = needed > doubled ? needed : doubled;
+	return xreallocarray(items, *capacity, item_size);
+}

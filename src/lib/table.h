@@ -1,0 +1,70 @@
+/*
+ * A hash table of fixed-size entries, each of which begins with its key.  Keys are compared as
+ * bytes, so they must hold no padding.  Entries lie in an array in the order of their insertion:
+ * an index stays valid for good, a pointer until the next insertion.  Nothing is ever removed.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define XXH_INLINE_ALL
+#ifdef __clang_analyzer__
+#undef XXH_INLINE_ALL /* Its body is not ours to lint. */
+#endif
+#include <xxhash.h>
+
+struct table {
+	char *entries;
+	size_t count, capacity;
+	size_t entry_size;
+	uint32_t *slots; /* entry index + 1, or 0 */
+	size_t slot_mask;
+};
+
+void table_deinit(struct table *table);
+
+/* Use the macros below: they pass the sizes as constants, which makes hashing cheap. */
+void *table_append(struct table *table, const void *key, size_t key_size, size_t entry_size);
+
+static inline __attribute__((always_inline)) void *
+table_find_bytes(const struct table *table, const void *key, size_t key_size)
+{
+	if (!table->count)
+		return NULL;
+	for (size_t slot = XXH3_64bits(key, key_size);; slot++) {
+		const uint32_t number = table->slots[slot & table->slot_mask];
+		if (!number)
+			return NULL;
+		char *const entry = table->entries + (number - 1) * table->entry_size;
+		if (memcmp(entry, key, key_size) == 0)
+			return entry;
+	}
+}
+
+/* The entry whose key is *key, or NULL.  All zeros is an empty table. */
+#define table_find(table, key) table_find_bytes(table, key, sizeof(*(key)))
+/* Adds a zeroed entry for *key, which must be new, and returns it. */
+#define table_add(table, type, key) ((type *)table_append(table, key, sizeof(*(key)), sizeof(type)))
+/* The entry for *key, added if it is new. */
+#define table_get(table, type, key) ((type *)table_find(table, key) ?: table_add(table, type, key))
+
+#define table_entries(table, type) ((type *)(void *)(table)->entries)
+#define table_for_each(type, entry, table)                                                         \
+	for (type *entry = table_entries(table, type);                                             \
+	     entry && entry < table_entries(table, type) + (table)->count; entry++)
+
+/* A key for text.  At 128 bits, two names that collide are not to be expected. */
+struct text_key {
+	uint64_t low, high;
+};
+
+static inline struct text_key
+text_key_of(const char *text, size_t length)
+{
+	const XXH128_hash_t hash = XXH3_128bits(text, length);
+
+	return (struct text_key){hash.low64, hash.high64};
+}
