@@ -1,0 +1,79 @@
+/*
+ * Holding one thread of another process for a moment, unnoticed.
+ *
+ * Signals that arrive meanwhile are passed on, system calls that the stop cut short are
+ * restarted, and a job-control stop stays in force.  No stop is ever consumed with wait(2), so
+ * the kernel still delivers a signal that a killed tracer had seen but not yet passed on.
+ *
+ * All calls for one tracee must come from one thread, after tracee_prepare().
+ */
+#ifndef LIB_TRACEE_H
+#define LIB_TRACEE_H
+
+#include <sys/types.h>
+#include <sys/user.h>
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum tracee_state {
+	TRACEE_FREE,    /* not attached */
+	TRACEE_RUNNING, /* attached, and yet to stop */
+	TRACEE_HELD,    /* stopped on its way back to user code; regs is valid */
+	TRACEE_SYSCALL, /* stopped entering or leaving a system call; regs is valid */
+	TRACEE_GONE,    /* exited */
+};
+
+struct tracee {
+	pid_t tid;
+	enum tracee_state state;
+	bool job_stopped;   /* its process is stopped, by SIGSTOP or the like */
+	bool to_syscall;    /* it was resumed by tracee_run_to_syscall() */
+	bool reaped;        /* its exit was collected here, and wait_status is valid */
+	int wait_status;    /* as from waitpid(2) */
+	struct user_regs_struct regs;
+};
+
+/* Blocks SIGCHLD, which the timed waits sleep on.  Call it before starting any thread. */
+void tracee_prepare(void);
+
+/* The monotonic clock, in nanoseconds.  Deadlines are given on it. */
+uint64_t tracee_clock(void);
+
+/*
+ * Attaches to a thread and leaves it running.  Returns 0 or an errno value: ESRCH if the thread
+ * has exited (the state is then TRACEE_GONE), EPERM if it has a tracer or is not ours to trace.
+ */
+int tracee_seize(struct tracee *tracee, pid_t tid);
+
+/* Asks an attached thread to stop, resuming it first if it is at a system call. */
+void tracee_interrupt(struct tracee *tracee);
+
+/*
+ * Waits until the thread stops or exits, and returns its state: TRACEE_RUNNING means that the
+ * deadline passed.  A deadline of 0 only polls.
+ *
+ * The kernel cannot detach a running thread.  After a timeout, wait again soon or exit: the
+ * thread will stop when it leaves the kernel, and stay so until it is released.
+ */
+enum tracee_state tracee_wait(struct tracee *tracee, uint64_t deadline);
+
+/* tracee_seize(), tracee_interrupt() and tracee_wait().  Adds ETIMEDOUT to the results. */
+int tracee_hold(struct tracee *tracee, pid_t tid, uint64_t deadline);
+
+/* Detaches a stopped thread.  Does nothing in any other state. */
+void tracee_release(struct tracee *tracee);
+
+/* Resumes a stopped thread until it next enters or leaves a system call. */
+void tracee_run_to_syscall(struct tracee *tracee);
+
+/* Replaces the registers of a stopped thread, all or none. */
+bool tracee_set_regs(struct tracee *tracee, const struct user_regs_struct *regs);
+
+/* Says whether a held thread was asleep in a system call that it will take up again. */
+bool tracee_was_asleep(const struct tracee *tracee);
+
+/* The registers with which a held thread resumes: an interrupted system call is rewound. */
+struct user_regs_struct tracee_resume_regs(const struct tracee *tracee);
+
+#endif
