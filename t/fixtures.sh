@@ -1,0 +1,89 @@
+# shellcheck shell=sh
+# Programs to test with, their complete traces and their BOLTed forms.  Source this after
+# test-lib.sh.  Each builder prints a cached directory, which must be left unchanged.
+#
+#   original=$(program_fixture paths clang nopie) &&
+#   bolted=$(bolt_fixture "$original" 22) &&
+#   lbrmap --bat "$bolted/app.bolt" --orig "$original/app" "$original/deep.txt" >actual &&
+#   test_number "$(overlap -e "$bolted/app.bolt" "$bolted/deep.txt" actual)" '>=' 0.995
+#
+# It also puts trace, overlap and perf2bolt-text, from t/helper, on PATH.
+
+PATH=$TOP/t/helper:$PATH
+BOLT_LAYOUT='-reorder-blocks=ext-tsp -reorder-functions=hfsort -split-functions -split-all-cold
+	-split-eh'
+
+# program_fixture paths|objects|sqlite [gcc|clang] [pie|nopie|static] [ld|lld] [relocs|norelocs]
+#	[COMPILER-OPTION...]
+# The first of each choice is the default.  paths is C and objects is C++.  The directory holds:
+#   app          the program; `arguments` is what it was traced with, and `output` what it printed
+#   deep.txt     its complete trace, in samples of 1000 branches
+#   lbr32.txt    the same in samples of 32
+program_fixture() {
+	fixture "$(fixture_name "$@")" build_program "$@"
+}
+
+# bolt_fixture PROGRAM-DIRECTORY RELEASE [BOLT-OPTION...]
+# The options replace $BOLT_LAYOUT; --enable-bat is always given.  The directory holds:
+#   app.bolt     the BOLTed program, with its own output, deep.txt and lbr32.txt
+#   stock.fdata  the profile that it was made with: the original's deep.txt through perf2bolt
+#   bolt.log     what llvm-bolt said
+bolt_fixture() (
+	original=$1
+	shift
+	fixture "$(fixture_name "${original##*/}" "$@")" build_bolted "$original" "$@"
+)
+
+fixture_name() {
+	echo "$1-$(echo "$*" | cksum | cut -d' ' -f1)"
+}
+
+build_program() {
+	program=$1 cc=gcc cxx=g++ position='-fpie -pie' relocs=-Wl,--emit-relocs options=
+	shift
+	for choice; do
+		case $choice in
+		gcc | pie | ld | relocs) ;;
+		clang) cc=clang cxx=clang++ ;;
+		nopie) position='-fno-pie -no-pie' ;;
+		static) position='-fno-pie -static' ;;
+		lld) options="$options -fuse-ld=lld" ;;
+		norelocs) relocs= ;;
+		*) options="$options $choice" ;;
+		esac
+	done
+	: >arguments
+	case $program in
+	paths) set -- "$cc" "$TOP"/t/fixtures/paths/*.c "$TOP"/t/fixtures/paths/*/part.c ;;
+	objects) set -- "$cxx" "$TOP/t/fixtures/objects.cc" ;;
+	sqlite)
+		set -- "$cc" "$TOP/experiments/workloads/sqlite.c" -l:libsqlite3.a -pthread -lm
+		echo '-m mixed -n 10' >arguments
+		;;
+	*) echo "no fixture program is named '$program'" >&2 && return 1 ;;
+	esac
+	# shellcheck disable=SC2086
+	"$@" -O2 -Wl,--build-id $position $relocs $options -o app && trace_program ./app
+}
+
+build_bolted() {
+	original=$1 release=$2
+	shift 2
+	# shellcheck disable=SC2086
+	[ $# -gt 0 ] || set -- $BOLT_LAYOUT
+	profile=$(fixture "${original##*/}-profile-$release" \
+		perf2bolt-text -r "$release" "$original/app" "$original/deep.txt" stock.fdata) &&
+		cp "$profile/stock.fdata" "$original/arguments" . || return
+	if ! "/usr/lib/llvm-$release/bin/llvm-bolt" "$original/app" -o app.bolt -data stock.fdata \
+		--enable-bat "$@" >bolt.log 2>&1; then
+		cat bolt.log >&2
+		return 1
+	fi
+	trace_program ./app.bolt && cmp "$original/output" output
+}
+
+# shellcheck disable=SC2046
+trace_program() {
+	trace -i -d 1000 -o deep.txt "$1" $(cat arguments) >output &&
+		trace -i -d 32 -o lbr32.txt "$1" $(cat arguments) >output
+}
