@@ -10,8 +10,8 @@
 # It also puts trace, overlap and perf2bolt-text, from t/helper, on PATH.
 
 PATH=$TOP/t/helper:$PATH
-BOLT_LAYOUT='-reorder-blocks=ext-tsp -reorder-functions=hfsort -split-functions -split-all-cold
-	-split-eh'
+BOLT_IN_PLACE='-reorder-blocks=ext-tsp -split-functions -split-all-cold'
+BOLT_LAYOUT="$BOLT_IN_PLACE -split-eh -reorder-functions=hfsort"
 
 # program_fixture paths|objects|sqlite [gcc|clang] [pie|nopie|static] [ld|lld] [relocs|norelocs]
 #	[COMPILER-OPTION...]
@@ -24,7 +24,9 @@ program_fixture() {
 }
 
 # bolt_fixture PROGRAM-DIRECTORY RELEASE [BOLT-OPTION...]
-# The options replace $BOLT_LAYOUT; --enable-bat is always given.  The directory holds:
+# The options replace $BOLT_LAYOUT, or $BOLT_IN_PLACE for a program without relocations;
+# --enable-bat is always given.  BOLT 16 breaks GCC's .cold parts that catch exceptions, so
+# build objects with -fno-reorder-blocks-and-partition for it.  The directory holds:
 #   app.bolt     the BOLTed program, with its own output, deep.txt and lbr32.txt
 #   stock.fdata  the profile that it was made with: the original's deep.txt through perf2bolt
 #   bolt.log     what llvm-bolt said
@@ -70,7 +72,10 @@ build_bolted() {
 	original=$1 release=$2
 	shift 2
 	# shellcheck disable=SC2086
-	[ $# -gt 0 ] || set -- $BOLT_LAYOUT
+	if [ $# -eq 0 ]; then
+		set -- $BOLT_IN_PLACE
+		! readelf -SW "$original/app" | grep -q '\.rela\.text' || set -- $BOLT_LAYOUT
+	fi
 	profile=$(fixture "${original##*/}-profile-$release" \
 		perf2bolt-text -r "$release" "$original/app" "$original/deep.txt" stock.fdata) &&
 		cp "$profile/stock.fdata" "$original/arguments" . || return
