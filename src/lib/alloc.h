@@ -42,8 +42,7 @@ void *vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
 #define vec_push(vec, ...) (vec_reserve(vec, 1), (void)((vec)->items[(vec)->count++] = __VA_ARGS__))
 #define vec_last(vec) ((vec)->items[(vec)->count - 1])
 #define vec_for_each(item, vec)                                                                    \
-	for (__typeof__((vec)->items) item = (vec)->items;                                         \
-	     item && item < (vec)->items + (vec)->count; item++)
+	for (__auto_type item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)
 #define vec_sort(vec, compare)                                                                     \
 	((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof(*(vec)->items), compare)      \
 			  : (void)0)

@@ -35,6 +35,11 @@ MUST_CHECK bool layout_init(struct layout *layout, struct image *image,
 MUST_CHECK bool layout_open(struct layout *layout, const char *path, const struct program *program);
 void layout_deinit(struct layout *layout);
 
+/* The first of layout_init()'s checks: whether a BOLTed file or generation comes from `original`.
+ */
+MUST_CHECK bool layout_check_origin(const struct image *image, const struct image *original,
+				    bool ignore_build_id);
+
 /* NULL for an address outside the code that BOLT wrote. */
 const struct fragment *fragment_containing(const struct layout *layout, uint64_t address);
 

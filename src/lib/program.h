@@ -9,7 +9,7 @@ struct function {
 	uint64_t size;   /* up to the next function where the symbol has no size */
 	uint64_t extent; /* with the padding that follows it */
 	const char *name;
-	const struct symbol *symbol; /* NULL for a PLT stub, and for code that has no symbol */
+	const struct symbol *symbol; /* NULL for a PLT stub */
 	const char *profile_name;    /* use program_profile_name() */
 };
 
@@ -26,6 +26,9 @@ struct program {
 MUST_CHECK bool program_init(struct program *program, struct image *image);
 MUST_CHECK bool program_open(struct program *program, const char *path);
 void program_deinit(struct program *program);
+
+/* Keeps a name from malloc() for as long as the program lives, and returns it. */
+const char *program_own_name(struct program *program, char *name);
 
 /* These return NULL if there is none.  Padding counts as part of the function before it. */
 const struct function *function_by_address(const struct program *program, uint64_t address);

@@ -30,3 +30,16 @@ symbol_is_function(const struct symbol *symbol)
 
 /* The first defined symbol of that name, or NULL.  A linear search. */
 const struct symbol *symbol_by_name(const struct symbols *symbols, const char *name);
+
+/* Some symbols in BOLT's order: by address, then functions first, then as in the table. */
+struct symbol_list {
+	const struct symbol **items;
+	size_t count;
+};
+
+void symbol_list_init(struct symbol_list *list, const struct symbols *symbols,
+		      bool (*wanted)(const struct symbol *));
+void symbol_list_deinit(struct symbol_list *list);
+
+/* The first of the symbols that lie nearest at or below the address, or NULL. */
+const struct symbol *symbol_below(const struct symbol_list *list, uint64_t address);

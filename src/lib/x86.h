@@ -34,6 +34,9 @@ bool x86_decode(struct bytes code, uint64_t address, struct instruction *ret);
 /* Whether the code starts with endbr64. */
 bool x86_starts_with_endbr(struct bytes code);
 
+/* The size of each stub in a PLT section; linkers do not always record it. */
+size_t x86_plt_stub_size(struct bytes section);
+
 /* The address of the GOT slot that a PLT stub jumps through; false if it is no such stub. */
 bool x86_plt_slot(struct bytes stub, uint64_t address, uint64_t *ret);
 

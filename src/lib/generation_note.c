@@ -1,0 +1,69 @@
+#include "lib/generation_note.h"
+
+#include "lib/note.h"
+
+enum { FRAGMENT_SIZE = 3 * sizeof(uint64_t) };
+
+void
+generation_note_write(const struct generation_note *note, struct buffer *out)
+{
+	AUTO(buffer_deinit) struct buffer descriptor = {0};
+
+	buffer_put_uint(&descriptor, GENERATION_VERSION, 4);
+	buffer_put_uint(&descriptor, note->original_build_id.size, 4);
+	buffer_put(&descriptor, note->original_build_id.data, note->original_build_id.size);
+	buffer_put_string(&descriptor, note->original_path ?: "");
+	buffer_put_uint(&descriptor, note->bat_shift, 8);
+	buffer_put_uint(&descriptor, note->executable_bias, 8);
+	buffer_put_uint(&descriptor, note->fragments.count, 8);
+	vec_for_each (fragment, &note->fragments) {
+		buffer_put_uint(&descriptor, fragment->address, 8);
+		buffer_put_uint(&descriptor, fragment->size, 8);
+		buffer_put_uint(&descriptor, fragment->original, 8);
+	}
+	buffer_put_note(out, NOTE_OWNER, NOTE_GENERATION, buffer_bytes(&descriptor));
+}
+
+bool
+generation_note_parse(struct generation_note *note, struct bytes descriptor)
+{
+	struct cursor cursor = cursor_over(descriptor);
+
+	*note = (struct generation_note){0};
+	if (!note_check_version(&cursor, GENERATION_SECTION, GENERATION_VERSION))
+		return false;
+	note->original_build_id = cursor_bytes(&cursor, cursor_u32(&cursor));
+	note->original_path = cursor_string(&cursor);
+	note->bat_shift = cursor_u64(&cursor);
+	note->executable_bias = cursor_u64(&cursor);
+
+	const uint64_t count = cursor_u64(&cursor);
+	bool sound = !cursor.bad && count <= cursor_left(&cursor) / FRAGMENT_SIZE;
+	for (uint64_t i = 0; sound && i < count; i++) {
+		struct generation_fragment fragment;
+
+		fragment.address = cursor_u64(&cursor);
+		fragment.size = cursor_u64(&cursor);
+		fragment.original = cursor_u64(&cursor);
+		sound = !i || fragment.address >= vec_last(&note->fragments).address;
+		vec_push(&note->fragments, fragment);
+	}
+	return sound || fail(GENERATION_SECTION " is damaged; copy the file again");
+}
+
+bool
+generation_note_read(struct generation_note *note, const struct image *image)
+{
+	struct bytes descriptor;
+
+	*note = (struct generation_note){0};
+	return (image_note(image, GENERATION_SECTION, &descriptor) &&
+		generation_note_parse(note, descriptor)) ||
+	       fail_context("%s", image->path);
+}
+
+void
+generation_note_deinit(struct generation_note *note)
+{
+	vec_deinit(&note->fragments);
+}

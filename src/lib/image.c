@@ -1,0 +1,312 @@
+#include "lib/image.h"
+
+#include <fcntl.h>
+#include <gelf.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/bat.h"
+
+static bool
+holds(const struct image *image, uint64_t offset, uint64_t size)
+{
+	return offset <= image->file.size && size <= image->file.size - offset;
+}
+
+static bool
+cut_short(void)
+{
+	return fail("the file is cut short or damaged; copy or build it again");
+}
+
+static bool
+read_header(struct image *image)
+{
+	Elf64_Ehdr *const header = &image->header;
+
+	if (!holds(image, 0, SELFMAG) || memcmp(image->file.data, ELFMAG, SELFMAG) != 0)
+		return fail("not an ELF file; name the executable itself");
+	if (!holds(image, 0, sizeof(*header)))
+		return cut_short();
+	memcpy(header, image->file.data, sizeof(*header));
+	if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_ident[EI_DATA] != ELFDATA2LSB ||
+	    header->e_machine != EM_X86_64)
+		return fail("built for another machine; only x86-64 programs are supported");
+	if (header->e_type != ET_EXEC && header->e_type != ET_DYN)
+		return fail("not a linked program; name the executable itself");
+	/* libelf would quietly report no sections instead. */
+	if (!holds(image, header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr)) ||
+	    !holds(image, header->e_shoff, header->e_shnum * sizeof(Elf64_Shdr)))
+		return cut_short();
+	return true;
+}
+
+static bool
+read_segments(struct image *image)
+{
+	for (int i = 0; i < image->header.e_phnum; i++) {
+		GElf_Phdr segment;
+
+		if (!gelf_getphdr(image->elf, i, &segment) ||
+		    (segment.p_filesz && !holds(image, segment.p_offset, segment.p_filesz)))
+			return cut_short();
+		vec_push(&image->segments, segment);
+	}
+	return true;
+}
+
+static bool
+read_sections(struct image *image)
+{
+	size_t count, names;
+
+	if (elf_getshdrnum(image->elf, &count) != 0 ||
+	    (count && elf_getshdrstrndx(image->elf, &names) != 0))
+		return cut_short();
+	for (size_t i = 0; i < count; i++) {
+		struct section section = {0};
+		const Elf64_Shdr *const header = &section.header;
+
+		if (!gelf_getshdr(elf_getscn(image->elf, i), &section.header))
+			return cut_short();
+		if (header->sh_type != SHT_NOBITS && header->sh_type != SHT_NULL) {
+			if (!holds(image, header->sh_offset, header->sh_size))
+				return cut_short();
+			section.bytes = (struct bytes){image->file.data + header->sh_offset,
+						       header->sh_size};
+		}
+		vec_push(&image->sections, section);
+	}
+	for (size_t i = 0; i < count; i++)
+		image->sections.items[i].name =
+			image_string(image, names, image->sections.items[i].header.sh_name);
+	return true;
+}
+
+static bool
+parse(struct image *image)
+{
+	if (!read_header(image))
+		return false;
+	elf_version(EV_CURRENT);
+	image->elf = elf_memory((char *)image->file.data, image->file.size);
+	if (!image->elf)
+		return fail("%s; copy or build it again", elf_errmsg(-1));
+	if (!read_segments(image) || !read_sections(image))
+		return false;
+	if (!image_note(image, ".note.gnu.build-id", &image->build_id))
+		image->build_id = (struct bytes){0};
+	return true;
+}
+
+bool
+image_open(struct image *image, const char *path)
+{
+	/* The path may come from a recording and name a FIFO, which must not hang us. */
+	AUTO(close_fd) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+
+	*image = (struct image){0};
+	return fd < 0 ? fail_errno("cannot open '%s'", path) : image_open_fd(image, fd, path);
+}
+
+bool
+image_open_fd(struct image *image, int fd, const char *path)
+{
+	struct stat status;
+
+	*image = (struct image){.path = xstrdup(path)};
+	if (fstat(fd, &status) != 0)
+		return fail_errno("cannot read '%s'", path);
+	if (!S_ISREG(status.st_mode))
+		return fail("%s: not a regular file; name the executable itself", path);
+	if (status.st_size > 0) {
+		void *const data =
+			mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+		if (data == MAP_FAILED)
+			return fail_errno("cannot map '%s'", path);
+		image->file = (struct bytes){data, (size_t)status.st_size};
+		image->mapped = true;
+	}
+	return parse(image) || fail_context("%s", path);
+}
+
+bool
+image_adopt(struct image *image, void *data, size_t size, const char *path)
+{
+	*image = (struct image){.path = xstrdup(path), .file = {data, size}};
+	return parse(image) || fail_context("%s", path);
+}
+
+void
+image_deinit(struct image *image)
+{
+	elf_end(image->elf);
+	if (image->mapped)
+		munmap((void *)image->file.data, image->file.size);
+	else
+		free((void *)image->file.data);
+	vec_deinit(&image->segments);
+	vec_deinit(&image->sections);
+	free(image->path);
+	*image = (struct image){0};
+}
+
+bool
+image_is_executable(const struct image *image)
+{
+	uint64_t value;
+
+	/* Linkers older than DF_1_PIE still give every executable a DT_DEBUG. */
+	return !image_is_pie(image) || image_dynamic(image, DT_DEBUG, &value) ||
+	       (image_dynamic(image, DT_FLAGS_1, &value) && (value & DF_1_PIE));
+}
+
+bool
+image_is_bolted(const struct image *image)
+{
+	vec_for_each (section, &image->sections)
+		if (strncmp(section->name, ".bolt.", strlen(".bolt.")) == 0)
+			return true;
+	return image_section_by_name(image, BAT_SECTION) ||
+	       image_section_by_name(image, ".note.bolt_info");
+}
+
+const struct section *
+image_section_by_name(const struct image *image, const char *name)
+{
+	vec_for_each (section, &image->sections)
+		if (strcmp(section->name, name) == 0)
+			return section;
+	return NULL;
+}
+
+const struct section *
+image_section_by_type(const struct image *image, uint32_t type)
+{
+	vec_for_each (section, &image->sections)
+		if (section->header.sh_type == type)
+			return section;
+	return NULL;
+}
+
+const struct section *
+image_section_containing(const struct image *image, uint64_t address)
+{
+	vec_for_each (section, &image->sections) {
+		const Elf64_Shdr *const header = &section->header;
+		/* .tbss takes no addresses: it overlaps whatever follows it. */
+		const bool is_tbss = (header->sh_flags & SHF_TLS) && header->sh_type == SHT_NOBITS;
+
+		if ((header->sh_flags & SHF_ALLOC) && !is_tbss &&
+		    address - header->sh_addr < header->sh_size)
+			return section;
+	}
+	return NULL;
+}
+
+const Elf64_Phdr *
+image_segment_containing(const struct image *image, uint64_t address)
+{
+	vec_for_each (segment, &image->segments)
+		if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_memsz)
+			return segment;
+	return NULL;
+}
+
+struct bytes
+image_bytes_at(const struct image *image, uint64_t address)
+{
+	const Elf64_Phdr *const segment = image_segment_containing(image, address);
+
+	if (!segment || address - segment->p_vaddr >= segment->p_filesz)
+		return (struct bytes){0};
+	const uint64_t offset = address - segment->p_vaddr;
+	return (struct bytes){image->file.data + segment->p_offset + offset,
+			      segment->p_filesz - offset};
+}
+
+bool
+image_note(const struct image *image, const char *section_name, struct bytes *ret)
+{
+	const struct section *const section = image_section_by_name(image, section_name);
+
+	if (!section)
+		return fail("no %s section", section_name);
+
+	struct cursor cursor = cursor_over(section->bytes);
+	const uint64_t owner_size = cursor_u32(&cursor);
+	const uint32_t descriptor_size = cursor_u32(&cursor);
+	cursor_u32(&cursor);
+	cursor_bytes(&cursor, owner_size + -owner_size % 4);
+	*ret = cursor_bytes(&cursor, descriptor_size);
+	return !cursor.bad || fail("%s is cut short; copy or build the file again", section_name);
+}
+
+const char *
+image_string(const struct image *image, size_t section_index, uint64_t offset)
+{
+	if (section_index >= image->sections.count)
+		return "";
+
+	/* A table that ends in a zero ends each of its strings, so none need be read here. */
+	const struct bytes table = image->sections.items[section_index].bytes;
+	if (offset >= table.size || table.data[table.size - 1] != 0)
+		return "";
+	return (const char *)table.data + offset;
+}
+
+bool
+image_dynamic(const struct image *image, int64_t tag, uint64_t *ret)
+{
+	vec_for_each (segment, &image->segments) {
+		if (segment->p_type != PT_DYNAMIC || !segment->p_filesz)
+			continue;
+
+		struct cursor cursor = cursor_over(
+			(struct bytes){image->file.data + segment->p_offset, segment->p_filesz});
+		for (int64_t found; (found = (int64_t)cursor_u64(&cursor)) != DT_NULL;) {
+			*ret = cursor_u64(&cursor);
+			if (found == tag)
+				return !cursor.bad;
+		}
+	}
+	return false;
+}
+
+void
+image_release_pages(const struct image *image)
+{
+	if (image->mapped)
+		madvise((void *)image->file.data, image->file.size, MADV_DONTNEED);
+}
+
+struct build_id_text
+build_id_text(struct bytes id)
+{
+	struct build_id_text result = {"none"};
+
+	for (size_t i = 0; i < id.size && 2 * i + 2 < sizeof(result.text); i++)
+		snprintf(result.text + 2 * i, 3, "%02x", id.data[i]);
+	return result;
+}
+
+bool
+build_id_is_bolted_from(struct bytes bolted, struct bytes original)
+{
+	if (bolted.size != original.size)
+		return false;
+	if (!bolted.size)
+		return true;
+
+	const size_t last = bolted.size - 1;
+	return memcmp(bolted.data, original.data, last) == 0 &&
+	       (bolted.data[last] ^ original.data[last]) == 1;
+}
+
+bool
+build_id_equal(struct bytes a, struct bytes b)
+{
+	return a.size == b.size && (!a.size || memcmp(a.data, b.data, a.size) == 0);
+}
