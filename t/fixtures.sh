@@ -76,8 +76,9 @@ build_bolted() {
 		set -- $BOLT_IN_PLACE
 		! readelf -SW "$original/app" | grep -q '\.rela\.text' || set -- $BOLT_LAYOUT
 	fi
-	profile=$(fixture "${original##*/}-profile-$release" \
-		perf2bolt-text -r "$release" "$original/app" "$original/deep.txt" stock.fdata) &&
+	# The newest perf2bolt serves every release: those before 20 misplace a PIE from lld.
+	profile=$(fixture "${original##*/}-profile" \
+		perf2bolt-text "$original/app" "$original/deep.txt" stock.fdata) &&
 		cp "$profile/stock.fdata" "$original/arguments" . || return
 	if ! "/usr/lib/llvm-$release/bin/llvm-bolt" "$original/app" -o app.bolt -data stock.fdata \
 		--enable-bat "$@" >bolt.log 2>&1; then
