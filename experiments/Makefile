@@ -16,7 +16,7 @@ BOLT = $(shell $(TOP)/scripts/find-bolt)
 BOLT_LAYOUT = -reorder-blocks=ext-tsp -reorder-functions=hfsort -split-functions -split-all-cold \
 	-split-eh
 
-.PHONY: help tools
+.PHONY: help deps tools
 .DELETE_ON_ERROR:
 .SECONDARY:
 # Measurements must not disturb each other.
@@ -24,6 +24,9 @@ BOLT_LAYOUT = -reorder-blocks=ext-tsp -reorder-functions=hfsort -split-functions
 
 help:
 	@sed -n 's/^## //p' *.mk | sort | awk -F ': ' '{ printf "%-20s %s\n", $$1, $$2 }'
+
+deps:
+	@$(TOP)/scripts/deps build demo experiments
 
 # The project's tools and the trace oracle.  Name it after a `|`, so that it rebuilds nothing else.
 tools:
