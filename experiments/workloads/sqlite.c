@@ -19,6 +19,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -27,7 +28,7 @@
 #define POINT_SELECTS 10
 #define MAX_THREADS 64
 #define NS_PER_SECOND UINT64_C(1000000000)
-#define TICK_NS 10000000
+#define TICK_NS 50000000
 
 /* The text column is this number in decimal, so it has one width and sorts as numbers do. */
 #define TEXT_MIN INT64_C(100000000000000000)
@@ -58,6 +59,7 @@ struct answer {
 static struct client clients[MAX_THREADS];
 static unsigned client_count = 1;
 static uint64_t transaction_limit = UINT64_MAX;
+static _Atomic uint64_t *published_count;
 static bool watch_stalls;
 static pthread_barrier_t loaded;
 
@@ -275,6 +277,8 @@ serve(void *argument)
 			write_rows(client);
 		run(client, "COMMIT");
 		client->transactions++;
+		if (published_count != NULL)
+			++*published_count;
 	}
 	check_table(client);
 	sqlite3_close(client->db);
@@ -291,15 +295,19 @@ total_transactions(void)
 	return total;
 }
 
-/* The count never gets shorter, so writing it in place leaves no moment without one. */
-static void
-publish_count(int fd)
+static _Atomic uint64_t *
+map_counter(const char *path)
 {
-	char text[32];
-	int length = snprintf(text, sizeof(text), "%" PRIu64 "\n", total_transactions());
+	int fd = open(path, O_RDWR | O_CREAT | O_TRUNC, 0644);
+	void *counter;
 
-	if (pwrite(fd, text, (size_t)length, 0) != length)
-		err(1, "cannot write the count");
+	if (fd < 0 || ftruncate(fd, sizeof(uint64_t)) != 0)
+		err(1, "%s", path);
+	counter = mmap(NULL, sizeof(uint64_t), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (counter == MAP_FAILED)
+		err(1, "%s", path);
+	close(fd);
+	return counter;
 }
 
 static void
@@ -317,7 +325,7 @@ print_second(uint64_t second, uint64_t transactions, uint64_t elapsed_ns)
 }
 
 static void
-report_until_stopped(uint64_t seconds, int count_fd)
+report_until_stopped(uint64_t seconds)
 {
 	uint64_t start = now_ns(), reported_at = start, reported = 0, second = 0;
 
@@ -326,8 +334,6 @@ report_until_stopped(uint64_t seconds, int count_fd)
 		uint64_t now, total;
 
 		nanosleep(&(struct timespec){.tv_nsec = TICK_NS}, NULL);
-		if (count_fd >= 0)
-			publish_count(count_fd);
 		now = now_ns();
 		if ((now - start) / NS_PER_SECOND == second)
 			continue;
@@ -353,7 +359,7 @@ static _Noreturn void
 usage(void)
 {
 	fputs("usage: sqlite [-s] [-c file] [-d seconds | -n transactions] [-m mode] [-t threads]\n"
-	      "  -c  keep the count of finished transactions in this file\n"
+	      "  -c  count finished transactions in this file, for od -An -tu8 -N8\n"
 	      "  -d  stop after this long (default: at SIGINT or SIGTERM)\n"
 	      "  -m  read (default), write or mixed; SIGUSR1 switches between read and write\n"
 	      "  -n  do this much in each thread, the same every time, and print only a checksum\n"
@@ -388,7 +394,7 @@ parse_mode(const char *text)
 
 /* Fixed work uses the main thread as a client, so that one client means one thread. */
 static void
-run_clients(uint64_t seconds, int count_fd)
+run_clients(uint64_t seconds)
 {
 	bool fixed_work = transaction_limit != UINT64_MAX;
 	unsigned first_thread = fixed_work ? 1 : 0;
@@ -404,7 +410,7 @@ run_clients(uint64_t seconds, int count_fd)
 		serve(&clients[0]);
 	} else {
 		pthread_barrier_wait(&loaded);
-		report_until_stopped(seconds, count_fd);
+		report_until_stopped(seconds);
 	}
 	for (unsigned i = first_thread; i < client_count; i++)
 		pthread_join(clients[i].thread, NULL);
@@ -414,15 +420,12 @@ int
 main(int argc, char **argv)
 {
 	uint64_t seconds = UINT64_MAX, checksum = 0;
-	int count_fd = -1, option;
+	int option;
 
 	while ((option = getopt(argc, argv, "c:d:m:n:st:")) != -1) {
 		switch (option) {
 		case 'c':
-			count_fd = open(optarg, O_WRONLY | O_CREAT | O_TRUNC, 0644);
-			if (count_fd < 0)
-				err(1, "%s", optarg);
-			publish_count(count_fd);
+			published_count = map_counter(optarg);
 			break;
 		case 'd':
 			seconds = parse_number(optarg, UINT32_MAX);
@@ -454,7 +457,7 @@ main(int argc, char **argv)
 	sqlite3_config(SQLITE_CONFIG_MULTITHREAD);
 	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 
-	run_clients(seconds, count_fd);
+	run_clients(seconds);
 	for (unsigned i = 0; i < client_count; i++)
 		checksum += clients[i].checksum;
 	printf("ok: %" PRIu64 " transactions, checksum %016" PRIx64 "\n", total_transactions(),
