@@ -1,0 +1,76 @@
+#include "lib/trusted_dir.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/alloc.h"
+
+static bool
+check(int fd, const char *path, bool last)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) != 0)
+		return fail_errno("cannot examine '%s'", path);
+	errno = EPERM;
+	if (S_ISLNK(status.st_mode))
+		return fail("'%s' is a symbolic link; give the real path", path);
+	if (!S_ISDIR(status.st_mode))
+		return fail("'%s' is not a directory", path);
+	if (status.st_uid != geteuid() && (last || status.st_uid != 0))
+		return fail("'%s' belongs to another user; choose a directory of your own", path);
+	if (status.st_mode & (S_IWGRP | S_IWOTH) && (last || !(status.st_mode & S_ISVTX)))
+		return fail("others can write to '%s'; run 'chmod go-w' on it or choose another directory",
+			    path);
+	return true;
+}
+
+/* Moves *fd down to `name`, which is the end of `path`. */
+static bool
+descend(int *fd, const char *name, const char *path, mode_t mode, bool last)
+{
+	const bool made = mode && mkdirat(*fd, name, mode) == 0;
+	const int mkdir_error = mode && !made ? errno : 0;
+	AUTO(close_fd) int parent = *fd;
+
+	*fd = openat(parent, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	if (*fd < 0 && errno == ENOENT && mkdir_error) {
+		errno = mkdir_error;
+		return fail_errno("cannot make '%s'", path);
+	}
+	if (*fd < 0)
+		return fail_errno("cannot open '%s'", path);
+	return check(*fd, path, last) &&
+	       (!made || fchmodat(parent, name, mode, 0) == 0 || fail_errno("cannot make '%s'", path));
+}
+
+int
+trusted_dir_open(int start, const char *path, mode_t mode)
+{
+	AUTO(close_fd) int fd = openat(start, ".", O_PATH | O_CLOEXEC);
+	const char *name = path + strspn(path, "/");
+
+	if (fd < 0) {
+		fail_errno("cannot open '%s'", path);
+		return -1;
+	}
+	if (!check(fd, "/", !*name))
+		return -1;
+	while (*name) {
+		const char *const end = strchrnul(name, '/');
+		const char *const next = end + strspn(end, "/");
+		AUTO_FREE char *so_far = xstrndup(path, (size_t)(end - path));
+
+		if (!descend(&fd, so_far + (name - path), so_far, mode, !*next))
+			return -1;
+		name = next;
+	}
+
+	const int readable = openat(fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (readable < 0)
+		fail_errno("cannot open '%s'", path);
+	return readable;
+}
