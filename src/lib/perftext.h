@@ -10,12 +10,6 @@ struct branch {
 	char prediction; /* 'P' predicted, 'M' mispredicted, '-' unknown */
 };
 
-/* Bytes that need not end in a zero; empty where the line did not have the field. */
-struct text {
-	const char *data;
-	size_t length;
-};
-
 enum { NO_PID = -2 };
 
 struct perf_sample {
@@ -23,10 +17,10 @@ struct perf_sample {
 	bool has_ip;
 	bool ip_from_call_chain; /* perf 6.1 prints such an ip as a file offset */
 	uint64_t ip;
-	struct text event, symbol, dso; /* the symbol without its +0x offset */
+	struct text event, symbol, dso; /* empty if absent; the symbol lacks its +0x offset */
 	bool has_symbol_offset;
 	uint64_t symbol_offset;
-	/* Taken branches, newest first: not-taken entries and empty slots are left out. */
+	/* Taken branches, newest first: not-taken, wrong-path and empty entries are left out. */
 	const struct branch *branches;
 	size_t branch_count;
 };
@@ -71,16 +65,23 @@ void perf_reader_destroy(struct perf_reader *reader);
 /* The next record, valid until the next call; PERF_END at the end. */
 MUST_CHECK bool perf_reader_next(struct perf_reader *reader, struct perf_record *ret);
 
-/* How many lines were skipped as damaged, and the number of the first. */
+/* Whether the next call may have to wait for input: the time for a filter to flush its output. */
+bool perf_reader_may_wait(const struct perf_reader *reader);
+
+/* How many lines were skipped as damaged, and the number of the first; final at PERF_END. */
 uint64_t perf_reader_damaged(const struct perf_reader *reader, uint64_t *ret_first_line);
 
 /* Writes `pid,ip,brstack` text, buffered. */
 struct perf_writer;
 
 struct perf_writer *perf_writer_create(int fd);
+/* Discards what was not flushed. */
 void perf_writer_destroy(struct perf_writer *writer);
 MUST_CHECK bool perf_write_mapping(struct perf_writer *writer, const struct perf_mapping *mapping);
-/* The branches come newest first; with none, the line holds the pid and ip alone. */
+/*
+ * The branches come newest first; with none, the line holds the pid and ip alone.  NO_PID is
+ * written as -1.  A sample too deep for the line limit becomes several.
+ */
 MUST_CHECK bool perf_write_sample(struct perf_writer *writer, int32_t pid, uint64_t ip,
 				  const struct branch *branches, size_t count);
 MUST_CHECK bool perf_writer_flush(struct perf_writer *writer);

@@ -1,0 +1,98 @@
+/* What the parts of the perf text reader and writer share.  perf-script-text(5) has the forms. */
+#pragma once
+
+#include "lib/alloc.h"
+#include "lib/perftext.h"
+
+/* perftext_entries.c: the branch stack. */
+
+enum {
+	PERF_ENTRY_MIN_LENGTH = sizeof("0x0/0x0/-/-/-/0") - 1,
+	PERF_ENTRY_MAX_WRITTEN = sizeof(" 0x/0x/-/-/-/0 ") - 1 + 2 * 16,
+};
+
+/* Where the first entry starts, or the end of the line. */
+const char *perf_find_entries(struct text line);
+
+/* Where the first "/P/-/-/" or the like starts, or NULL: even a piece of an entry may have one. */
+const char *perf_find_entry_flags(struct text text);
+
+/*
+ * Parses the rest of a line from input_next_line(); false if any of it is not an entry.  `out` has
+ * room for one branch in every PERF_ENTRY_MIN_LENGTH bytes.
+ */
+bool perf_parse_entries(struct text text, bool vectors, struct branch *out, size_t *ret_count);
+
+/* Returns the end.  `out` has room for PERF_ENTRY_MAX_WRITTEN bytes a branch. */
+char *perf_put_entries(char *out, const struct branch *branches, size_t count, bool vectors);
+
+/* perftext_avx2.c: the same for the commonest entries, several times as fast. */
+
+/* Whether this processor can run them, and OCOLOS_PORTABLE does not forbid it. */
+bool perf_have_vectors(void);
+
+/* Consumes entries up to the first that is at all unusual, and returns the end of the branches. */
+struct branch *perf_take_plain_entries(struct text *text, struct branch *out);
+char *perf_put_plain_entries(char *out, const struct branch *branches, size_t count);
+
+/* perftext_head.c: the fields before the branch stack. */
+
+enum perf_field {
+	FIELD_COMM = 1 << 0,
+	FIELD_PID = 1 << 1,
+	FIELD_TID = 1 << 2,
+	FIELD_CPU = 1 << 3,
+	FIELD_TIME = 1 << 4,
+	FIELD_PERIOD = 1 << 5,
+	FIELD_EVENT = 1 << 6,
+	FIELD_IP = 1 << 7,
+};
+
+struct perf_head {
+	struct perf_sample sample; /* with no branches yet */
+	unsigned fields;
+	size_t pid_column; /* where the pid ends; 0 if that varies from line to line */
+	bool padded_ip;    /* the ip fills perf's column, so no digit of it is missing */
+};
+
+/* Consumes the usual `pid ip` before a branch stack or the end of the line. */
+bool perf_take_plain_head(struct text *line, struct perf_head *ret);
+
+/* Parses any choice of fields, or none.  With no entries after it, text is less readily believed.
+ */
+bool perf_parse_head(struct text text, bool has_entries, struct perf_head *ret);
+
+/* Parses a call chain's line into the ip, symbol and dso. */
+bool perf_parse_frame(struct text line, struct perf_sample *ret);
+
+/* Whether text that does not parse still starts as a sample does. */
+bool perf_resembles_head(struct text text);
+
+/* A pid or tid, which may be -1. */
+bool perf_take_id(struct text *text, int32_t *ret);
+
+/* perftext_records.c: the lines between the samples. */
+
+#define PERF_RECORD_PREFIX "PERF_RECORD_"
+
+/* Parses what follows the prefix.  A record of no interest gets the kind PERF_END. */
+bool perf_parse_record(struct text text, struct perf_record *ret);
+
+/* perftext_lines.c: lines into records, and what to do about damage. */
+
+/* Records, and in the same order their branches and text. */
+struct perf_batch {
+	VEC(struct perf_record) records;
+	VEC(struct branch) branches;
+	VEC(char) text;
+	uint64_t damaged, first_damaged; /* since the start of the input */
+};
+
+struct perf_parser;
+
+struct perf_parser *perf_parser_create(struct input *input);
+void perf_parser_destroy(struct perf_parser *parser);
+
+/* Replaces the batch with the records of the next block of input. */
+MUST_CHECK bool perf_parser_fill(struct perf_parser *parser, struct perf_batch *batch,
+				 bool *ret_last);

@@ -1,0 +1,454 @@
+/*
+ * Lines into records.  A sample with a call chain or source lines takes several, so one with no
+ * branch stack is held until the next line shows whether it goes on.
+ *
+ * After 2>&1, a message can cut a line anywhere, and the line resumes below it.  The first half
+ * does not parse.  The second may, as a sample with a wrong pid or none; what gives it away is that
+ * it has fewer fields than the sample before it, or a pid further left.
+ */
+#include <inttypes.h>
+
+#include "lib/perftext_internal.h"
+
+enum state {
+	BETWEEN_SAMPLES,
+	HOLDING_HEAD,
+	HOLDING_CHAIN,
+	AWAITING_FRAMES, /* of a sample that is being skipped */
+	SKIPPING_FRAMES,
+};
+
+/* What the lines since the last sample suggest. */
+enum doubt { NO_DOUBT, AFTER_PROSE, AFTER_DAMAGE, AFTER_CUT };
+
+struct perf_parser {
+	struct input *input;
+	bool vectors;
+	struct perf_batch *batch;
+	struct line line;
+	enum state state;
+	enum doubt doubt;
+	uint64_t damaged, first_damaged;
+
+	struct perf_head held;
+	VEC(char) held_event, held_symbol, held_dso;
+
+	/* The last sample that was accepted. */
+	struct {
+		bool exists;
+		unsigned fields;
+		size_t pid_column, depth, line_length;
+	} last;
+};
+
+struct perf_parser *
+perf_parser_create(struct input *input)
+{
+	struct perf_parser *const parser = xcalloc(1, sizeof(*parser));
+
+	parser->input = input;
+	parser->vectors = perf_have_vectors();
+	return parser;
+}
+
+void
+perf_parser_destroy(struct perf_parser *parser)
+{
+	vec_deinit(&parser->held_event);
+	vec_deinit(&parser->held_symbol);
+	vec_deinit(&parser->held_dso);
+	free(parser);
+}
+
+/* Appends text to a VEC(char) and yields the copy. */
+#define append_text(vec, piece)                                                                    \
+	({                                                                                         \
+		vec_reserve(vec, (piece).length);                                                  \
+		char *const copy_ = (vec)->items + (vec)->count;                                   \
+		if ((piece).length)                                                                \
+			put_text(copy_, piece);                                                    \
+		(vec)->count += (piece).length;                                                    \
+		(struct text){copy_, (piece).length};                                              \
+	})
+#define keep_text(vec, piece) ((vec)->count = 0, (piece) = append_text(vec, piece))
+
+/* The branches are those just parsed into the batch's spare room. */
+static void
+emit_sample(struct perf_parser *parser, const struct perf_head *head, size_t depth)
+{
+	struct perf_batch *const batch = parser->batch;
+
+	vec_push(&batch->records, (struct perf_record){PERF_SAMPLE, .sample = head->sample});
+	vec_last(&batch->records).sample.branch_count = depth;
+	batch->branches.count += depth;
+	append_text(&batch->text, head->sample.event);
+	append_text(&batch->text, head->sample.symbol);
+	append_text(&batch->text, head->sample.dso);
+
+	parser->last.exists = true;
+	parser->last.fields = head->fields;
+	parser->last.pid_column = head->pid_column;
+	parser->last.depth = depth;
+	parser->state = BETWEEN_SAMPLES;
+}
+
+static bool
+is_holding(const struct perf_parser *parser)
+{
+	return parser->state == HOLDING_HEAD || parser->state == HOLDING_CHAIN;
+}
+
+/* Whether what is held may be followed by frames, and then by a line with its branch stack. */
+static bool
+is_inside_chain(const struct perf_parser *parser)
+{
+	return parser->state == HOLDING_CHAIN ||
+	       (parser->state == HOLDING_HEAD && !parser->held.sample.has_ip);
+}
+
+static bool
+is_skipping(const struct perf_parser *parser)
+{
+	return parser->state == AWAITING_FRAMES || parser->state == SKIPPING_FRAMES;
+}
+
+static void
+finish_sample(struct perf_parser *parser)
+{
+	if (is_holding(parser))
+		emit_sample(parser, &parser->held, 0);
+	parser->state = BETWEEN_SAMPLES;
+}
+
+/* Skips the line, and the rest of the sample if it has more.  The halves of a line count once. */
+static void
+skip_damage(struct perf_parser *parser, enum doubt doubt)
+{
+	const bool counted =
+		is_skipping(parser) || (parser->doubt == AFTER_CUT && doubt != AFTER_CUT);
+
+	if (!counted && parser->damaged++ == 0)
+		parser->first_damaged = parser->line.number;
+	if (is_inside_chain(parser) || is_skipping(parser))
+		parser->state = AWAITING_FRAMES;
+	else
+		finish_sample(parser);
+	parser->doubt = doubt;
+}
+
+/* Where the first of the messages that perf prints amid its output starts, or NULL. */
+static const char *
+find_message(struct text text)
+{
+	static const char *const messages[] = {
+		"Warning:", "WARNING:", "Error:", "No kallsyms", "Failed to ", "addr2line "};
+
+	for (size_t i = 0; i < ARRAY_SIZE(messages); i++) {
+		const char *const found = text_find(text, messages[i]);
+
+		/* A C++ name may well hold "Error::". */
+		if (found && found[strlen(messages[i])] != ':')
+			return found;
+	}
+	return NULL;
+}
+
+/* A line that is neither sample nor record is damage, or else somebody's prose. */
+static void
+skip_line(struct perf_parser *parser)
+{
+	struct text text = parser->line.text;
+	const bool resembles = perf_resembles_head(text);
+
+	take_blanks(&text);
+	const char *const message = find_message(text);
+	if (message && message > text.data)
+		skip_damage(parser, AFTER_CUT);
+	else if (parser->state == HOLDING_CHAIN || perf_find_entry_flags(text) ||
+		 (!message &&
+		  (resembles || text_find(text, "/0x") || text_find(text, PERF_RECORD_PREFIX) ||
+		   memchr(text.data, 0, text.length))))
+		skip_damage(parser, message ? AFTER_CUT : AFTER_DAMAGE);
+	else if (parser->doubt == NO_DOUBT)
+		parser->doubt = AFTER_PROSE;
+}
+
+static bool
+is_second_half(const struct perf_parser *parser, const struct perf_head *head)
+{
+	if (parser->doubt == NO_DOUBT && !is_skipping(parser))
+		return false;
+	if (!parser->last.exists)
+		return parser->doubt == AFTER_CUT ||
+		       (parser->doubt == AFTER_DAMAGE && !(head->fields & FIELD_PID));
+
+	/* In a call chain the ip comes later. */
+	const unsigned missing = parser->last.fields & ~head->fields;
+	return missing ||
+	       (parser->doubt >= AFTER_DAMAGE && head->pid_column < parser->last.pid_column);
+}
+
+/* A last line with no newline is whole if it is no less than the sample before it. */
+static bool
+is_cut_short(const struct perf_parser *parser, const struct perf_head *head, size_t depth)
+{
+	if (!parser->line.unterminated)
+		return false;
+	if (depth || parser->last.depth)
+		return depth < parser->last.depth;
+	return !head->padded_ip &&
+	       (!head->sample.has_ip || parser->line.text.length < parser->last.line_length);
+}
+
+static void
+hold(struct perf_parser *parser, const struct perf_head *head)
+{
+	parser->held = *head;
+	keep_text(&parser->held_event, parser->held.sample.event);
+	keep_text(&parser->held_symbol, parser->held.sample.symbol);
+	keep_text(&parser->held_dso, parser->held.sample.dso);
+	parser->state = HOLDING_HEAD;
+}
+
+/* Takes a line's head and entries; with no head, the entries belong to the sample that is held. */
+static void
+take_sample(struct perf_parser *parser, const struct perf_head *head, struct text entries)
+{
+	struct perf_batch *const batch = parser->batch;
+	size_t depth;
+
+	vec_reserve(&batch->branches, entries.length / PERF_ENTRY_MIN_LENGTH + 1);
+	if (!perf_parse_entries(entries, parser->vectors,
+				batch->branches.items + batch->branches.count, &depth)) {
+		/* A head of its own ends the sample before it, whatever follows. */
+		if (head)
+			finish_sample(parser);
+		else
+			parser->state = HOLDING_CHAIN;
+		skip_damage(parser, find_message(entries) ? AFTER_CUT : AFTER_DAMAGE);
+	} else if (is_cut_short(parser, head ?: &parser->held, depth)) {
+		if (!head)
+			parser->state = HOLDING_CHAIN;
+		skip_damage(parser, AFTER_DAMAGE);
+	} else if (!head) {
+		emit_sample(parser, &parser->held, depth);
+	} else if (is_second_half(parser, head)) {
+		if (parser->doubt == AFTER_DAMAGE)
+			parser->doubt = AFTER_CUT;
+		skip_damage(parser, NO_DOUBT);
+		/* A branch stack ends a sample; without one, frames may follow. */
+		parser->state = entries.length ? BETWEEN_SAMPLES : parser->state;
+	} else {
+		finish_sample(parser);
+		parser->doubt = NO_DOUBT;
+		parser->last.line_length = parser->line.text.length;
+		if (entries.length)
+			emit_sample(parser, head, depth);
+		else
+			hold(parser, head);
+	}
+}
+
+static void
+take_frame(struct perf_parser *parser)
+{
+	struct perf_head head = {.sample.pid = NO_PID};
+
+	if (parser->state == HOLDING_HEAD && !parser->held.sample.has_ip)
+		head = parser->held;
+	if (is_skipping(parser)) {
+		parser->state = SKIPPING_FRAMES;
+	} else if (!perf_parse_frame(parser->line.text, &head.sample)) {
+		skip_damage(parser, AFTER_DAMAGE);
+		parser->state = AWAITING_FRAMES;
+	} else if (parser->state == HOLDING_CHAIN) {
+		return;
+	} else if (is_inside_chain(parser) ||
+		   (!is_holding(parser) && !parser->last.fields && parser->doubt < AFTER_DAMAGE)) {
+		/* With ip as the only field, the frames have an empty line for a head. */
+		hold(parser, &head);
+		parser->state = HOLDING_CHAIN;
+	} else {
+		skip_damage(parser, NO_DOUBT);
+		parser->state = SKIPPING_FRAMES;
+	}
+}
+
+static void
+take_record(struct perf_parser *parser, const char *prefix)
+{
+	const struct text text = parser->line.text;
+	struct perf_record record;
+
+	finish_sample(parser);
+	if (!perf_parse_record(text_between(prefix + strlen(PERF_RECORD_PREFIX), text_end(text)),
+			       &record) ||
+	    find_message(text) || (record.kind == PERF_MAPPING && parser->line.unterminated)) {
+		skip_line(parser);
+		return;
+	}
+	parser->doubt = NO_DOUBT;
+	if (record.kind == PERF_MAPPING)
+		append_text(&parser->batch->text, record.mapping.path);
+	if (record.kind != PERF_END)
+		vec_push(&parser->batch->records, record);
+}
+
+/* A frame starts with a tab.  If that has become blanks, its number ends further right than an ip.
+ */
+static bool
+is_frame(struct text line)
+{
+	struct text rest = line, word;
+
+	return line.data[0] == '\t' || (line.data[0] == ' ' && take_word(&rest, &word) &&
+					line.length - rest.length > 17 && text_is_hex(word));
+}
+
+/* "  FILE:LINE" or "  FILE[OFFSET]", from the srcline field. */
+static bool
+is_source_line(struct text text)
+{
+	struct text word;
+
+	text = text_trim_end(text);
+	take_suffix(&text, " (inlined)");
+	if (!take_prefix(&text, "  ") || text_starts_with(text, " ") || !take_word(&text, &word) ||
+	    text.length)
+		return false;
+
+	const char *const colon = memrchr(word.data, ':', word.length);
+	return colon ? colon + 1 < text_end(word) : text_ends_with(word, "]");
+}
+
+/* Fails on fields that replace the addresses, which no amount of skipping would mend. */
+static bool
+check_fields(const struct perf_parser *parser, struct text line)
+{
+	const char *const flags = perf_find_entry_flags(line);
+	const struct text before = text_between(line.data, flags ?: line.data);
+	const char *field = NULL;
+
+	if (text_find(line, "\tinsn: "))
+		field = "brstackinsn";
+	else if (parser->doubt < AFTER_DAMAGE && !text_find(line, "/0x") &&
+		 (text_find(before, "[unknown]/") || text_ends_with(before, "/[unknown]") ||
+		  text_find(before, "+0x")))
+		field = "brstacksym";
+	return !field || parser->last.depth ||
+	       fail("%s:%" PRIu64 ": the branches were printed with %s, which leaves out their "
+		    "addresses; use `perf script -F pid,ip,brstack`",
+		    input_name(parser->input), parser->line.number, field);
+}
+
+/* Any line but the usual `pid ip entries`. */
+static bool
+take_other_line(struct perf_parser *parser)
+{
+	const struct text line = parser->line.text;
+	const struct text start = text_between(line.data, perf_find_entries(line));
+	const struct text entries = text_between(text_end(start), text_end(line));
+	const char *const record = text_find(start, PERF_RECORD_PREFIX);
+	struct perf_head head;
+
+	if (record) {
+		take_record(parser, record);
+	} else if (!entries.length && !check_fields(parser, line)) {
+		return false;
+	} else if (!entries.length && text_find(line, "DEFERRED CALLCHAIN")) {
+		finish_sample(parser);
+		parser->state = AWAITING_FRAMES;
+	} else if (perf_find_entry_flags(start) || text_find(start, "/0x") || find_message(start)) {
+		skip_line(parser);
+	} else if (!entries.length && is_frame(line)) {
+		take_frame(parser);
+	} else if (is_source_line(start) && (is_holding(parser) || is_skipping(parser))) {
+		if (entries.length && is_holding(parser))
+			take_sample(parser, NULL, entries);
+	} else if (perf_parse_head(start, entries.length, &head)) {
+		take_sample(parser, head.fields || !is_inside_chain(parser) ? &head : NULL,
+			    entries);
+	} else {
+		skip_line(parser);
+	}
+	return true;
+}
+
+static bool
+take_line(struct perf_parser *parser)
+{
+	struct text text = parser->line.text;
+	struct perf_head head;
+
+	if (perf_take_plain_head(&text, &head)) {
+		take_sample(parser, &head, text);
+	} else if (!text_trim_end(text).length) {
+		/* Messages have empty lines too, so only one after a frame ends the skipping. */
+		if (parser->state == SKIPPING_FRAMES)
+			parser->doubt = NO_DOUBT;
+		if (parser->state != AWAITING_FRAMES)
+			finish_sample(parser);
+	} else if (text.data[0] != '#') {
+		return take_other_line(parser);
+	}
+	return true;
+}
+
+static void
+take_end(struct perf_parser *parser)
+{
+	/* A chain lacks the branch stack that the one before it had. */
+	if (is_inside_chain(parser) && parser->last.depth &&
+	    (parser->state == HOLDING_CHAIN || parser->held.sample.ip_from_call_chain))
+		skip_damage(parser, NO_DOUBT);
+	finish_sample(parser);
+}
+
+static void
+point_at(struct text *text, const char **next)
+{
+	text->data = *next;
+	*next += text->length;
+}
+
+/* Now that the arrays have stopped growing, the records can point into them. */
+static void
+link_records(struct perf_batch *batch)
+{
+	const struct branch *branches = batch->branches.items;
+	const char *text = batch->text.items;
+
+	vec_for_each (record, &batch->records) {
+		if (record->kind == PERF_MAPPING)
+			point_at(&record->mapping.path, &text);
+		if (record->kind != PERF_SAMPLE)
+			continue;
+		point_at(&record->sample.event, &text);
+		point_at(&record->sample.symbol, &text);
+		point_at(&record->sample.dso, &text);
+		record->sample.branches = branches;
+		branches += record->sample.branch_count;
+	}
+}
+
+bool
+perf_parser_fill(struct perf_parser *parser, struct perf_batch *batch, bool *ret_last)
+{
+	parser->batch = batch;
+	batch->records.count = batch->branches.count = batch->text.count = 0;
+	vec_reserve(&batch->branches, 1);
+	vec_reserve(&batch->text, 1);
+	do {
+		if (!input_next_line(parser->input, &parser->line))
+			return false;
+		*ret_last = !parser->line.text.data;
+		if (*ret_last)
+			take_end(parser);
+		else if (!take_line(parser))
+			return false;
+	} while (!*ret_last && input_has_line(parser->input));
+	link_records(batch);
+	batch->damaged = parser->damaged;
+	batch->first_damaged = parser->first_damaged;
+	return true;
+}

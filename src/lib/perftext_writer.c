@@ -1,0 +1,153 @@
+/* Writes what `perf script -F pid,ip,brstack --show-mmap-events` would. */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "lib/output.h"
+#include "lib/perftext_internal.h"
+
+enum {
+	BUFFER_SIZE = 128 << 10,
+	ENTRIES_AT_ONCE = 256,
+	PID_WIDTH = 7,
+	IP_WIDTH = 16,
+	HEAD_ROOM = 64,
+	MAX_DEPTH = (INPUT_LINE_LIMIT - HEAD_ROOM) / PERF_ENTRY_MAX_WRITTEN,
+};
+
+struct perf_writer {
+	int fd;
+	bool vectors;
+	char *next;
+	char buffer[BUFFER_SIZE];
+};
+
+struct perf_writer *
+perf_writer_create(int fd)
+{
+	struct perf_writer *const writer = xmalloc(sizeof(*writer));
+
+	writer->fd = fd;
+	writer->vectors = perf_have_vectors();
+	writer->next = writer->buffer;
+	enlarge_pipe(fd);
+	return writer;
+}
+
+void
+perf_writer_destroy(struct perf_writer *writer)
+{
+	free(writer);
+}
+
+static bool
+write_out(const struct perf_writer *writer, const char *text, size_t size)
+{
+	return write_all(writer->fd, text, size) ||
+	       fail("cannot write the samples: %s%s", strerror(errno),
+		    errno == ENOSPC || errno == EDQUOT ? "; free some space or write elsewhere"
+						       : "");
+}
+
+bool
+perf_writer_flush(struct perf_writer *writer)
+{
+	const size_t size = (size_t)(writer->next - writer->buffer);
+
+	writer->next = writer->buffer;
+	return write_out(writer, writer->buffer, size);
+}
+
+static bool
+make_room(struct perf_writer *writer, size_t size)
+{
+	return (size_t)(writer->buffer + BUFFER_SIZE - writer->next) >= size ||
+	       perf_writer_flush(writer);
+}
+
+static int32_t
+printable_pid(int32_t pid)
+{
+	return pid < 0 ? -1 : pid;
+}
+
+bool
+perf_write_mapping(struct perf_writer *writer, const struct perf_mapping *mapping)
+{
+	const int32_t pid = printable_pid(mapping->pid);
+	char identity[2 * sizeof(mapping->build_id) + 3] = "00:00 0 0";
+
+	if (memchr(mapping->path.data ?: "", '\n', mapping->path.length))
+		return fail(
+			"a path with a newline in it cannot be written as perf text; rename the file");
+	for (size_t i = 0; i < mapping->build_id_size; i++)
+		sprintf(identity + 1 + 2 * i, "%02x>", mapping->build_id[i]);
+	if (mapping->build_id_size)
+		identity[0] = '<';
+
+	/* Stock perf2bolt needs a comm, a pid and a time in front. */
+	AUTO_FREE char *line = xasprintf(
+		"%16s %*" PRId32 "     0.000000: " PERF_RECORD_PREFIX "MMAP2 %" PRId32 "/%" PRId32
+		": [%#" PRIx64 "(%#" PRIx64 ") @ %#" PRIx64 " %s]: r-xp %.*s%s\n",
+		"ocolos", PID_WIDTH, pid, pid, pid, mapping->start, mapping->length,
+		mapping->offset, identity, (int)mapping->path.length, mapping->path.data ?: "",
+		mapping->deleted ? " (deleted)" : "");
+	const struct text text = text_of(line);
+	if (!make_room(writer, text.length))
+		return false;
+	if (text.length > BUFFER_SIZE)
+		return write_out(writer, text.data, text.length);
+	writer->next = put_text(writer->next, text);
+	return true;
+}
+
+static char *
+put_right_aligned(char *out, size_t width, const char *start, const char *end)
+{
+	const struct text text = text_between(start, end);
+
+	memset(out, ' ', IP_WIDTH);
+	return put_text(out + (width > text.length ? width - text.length : 0), text);
+}
+
+static char *
+put_head(char *out, int32_t pid, uint64_t ip)
+{
+	char number[20];
+
+	out = put_right_aligned(out, PID_WIDTH, number,
+				pid < 0 ? put_text(number, text_of("-1"))
+					: put_decimal(number, (uint64_t)pid));
+	out = put_text(out, text_of("  "));
+	return put_right_aligned(out, IP_WIDTH, number, put_hex(number, ip));
+}
+
+static bool
+write_line(struct perf_writer *writer, int32_t pid, uint64_t ip, const struct branch *branches,
+	   size_t count)
+{
+	if (!make_room(writer, HEAD_ROOM))
+		return false;
+	writer->next = put_head(writer->next, pid, ip);
+	for (size_t done = 0, step; done < count; done += step) {
+		step = count - done < ENTRIES_AT_ONCE ? count - done : ENTRIES_AT_ONCE;
+		if (!make_room(writer, step * PERF_ENTRY_MAX_WRITTEN + 1))
+			return false;
+		writer->next =
+			perf_put_entries(writer->next, branches + done, step, writer->vectors);
+	}
+	*writer->next++ = '\n';
+	return true;
+}
+
+bool
+perf_write_sample(struct perf_writer *writer, int32_t pid, uint64_t ip,
+		  const struct branch *branches, size_t count)
+{
+	for (; count > MAX_DEPTH; count -= MAX_DEPTH) {
+		if (!write_line(writer, pid, ip, branches, MAX_DEPTH))
+			return false;
+		branches += MAX_DEPTH;
+		ip = branches->to;
+	}
+	return write_line(writer, pid, ip, branches, count);
+}
