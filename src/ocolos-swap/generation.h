@@ -39,6 +39,9 @@ void generation_deinit(struct generation *generation);
  */
 uint64_t generation_size(const struct generation *generation, bool huge);
 
+/* How far from its start it holds what BOLT put at this address. */
+uint64_t generation_offset(const struct generation *generation, uint64_t bolted_address);
+
 /* The lowest and highest start from which it and the executable reach each other. */
 void generation_reach(const struct generation *generation, uint64_t executable_bias,
 		      uint64_t *ret_lowest, uint64_t *ret_highest);

@@ -1,0 +1,6 @@
+# The part of ocolos-swap that works on files alone, for the tests that need no process.
+GENERATION_OBJECTS = $(patsubst %,$(BUILD)/src/ocolos-swap/%.o,bolt_options eh generation \
+	generation_file plan relocation relocation_code relocation_unwind survey x86_operands)
+
+$(BUILD)/t/helper/make-generation: $(GENERATION_OBJECTS)
+LIBS_ocolos-swap += $(if $(wildcard src/ocolos-swap/main.c),,-Wl,--unresolved-symbols=ignore-all)

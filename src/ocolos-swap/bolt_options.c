@@ -1,0 +1,156 @@
+/*
+ * A frame moves between layouts with its registers and stack as they are, and function pointers
+ * keep their values.  So BOLT may only rearrange code.  Whatever is not known to do no more than
+ * that is refused.
+ */
+#include <ctype.h>
+
+#include "lib/layout.h"
+#include "ocolos-swap/bolt_options.h"
+#include "ocolos-swap/survey.h"
+
+static const char *const recommended[] = {
+	"-enable-bat",
+	"-lite=1",
+	"-jump-tables=move",
+	"-no-huge-pages",
+	"-reorder-blocks=ext-tsp",
+	"-reorder-functions=cdsort",
+	"-split-functions",
+	"-split-all-cold",
+	"-split-eh",
+};
+
+/* Lists of words.  A final '*' matches any ending.  These are safe with any value. */
+static const char safe_options[] =
+	/* Files, profiles and reports. */
+	"o b p data perfdata pa ba nl ignore-build-id w profile-* infer-* stale-* match-* "
+	"iterative-guess equalize-bb-counts fix-block-counts fix-func-counts use-edge-counts "
+	"v log-file dyno-stats* print-* report-* time-* dump-* generate-* verify-cfg check-encoding "
+	"bolt-id bolt-info bolt-seed enable-bat update-debug-sections use-gnu-stack "
+	"no-threads thread-count tasks-per-thread sequential-disassembly "
+	/* Which functions move. */
+	"lite lite-threshold-* funcs funcs-* skip-funcs skip-funcs-* max-funcs "
+	"execution-count-threshold no-scan force-patch "
+	/* Where their code goes. */
+	"reorder-blocks reorder-functions reorder-functions-* function-order cg-* cdsort-* ext-tsp-* "
+	"tsp-threshold min-branch-clusters cold-threshold split-* jump-tables "
+	"align-* block-alignment preserve-blocks-alignment use-compact-aligner pad-funcs* "
+	"no-huge-pages hot-text hot-functions-at-end custom-allocation-vma "
+	/* Changes that leave the state at every call as it was. */
+	"tail-duplication* peepholes sctc-mode simplify-conditional-tail-calls "
+	"eliminate-unreachable shorten-instructions strip-rep-ret keep-nops ";
+
+struct hazard {
+	const char *options;
+	const char *harm;
+};
+
+/* These are safe when they are turned off. */
+static const struct hazard hazards[] = {
+	{"icf", "gives different functions one address"},
+	{"use-old-text trap-old-code", "overwrites code that is still running"},
+	{"frame-opt reg-reassign use-aggr-reg-reassign", "changes the frames of running functions"},
+	{"inline-all inline-small-functions inline-memcpy",
+	 "leaves calls that BAT cannot translate"},
+	{"icp indirect-call-promotion", "compares function pointers with their new values"},
+	{"hugify instrument", "adds a run-time library that only works from the start"},
+	{"reorder-data hot-data", "moves data that is in use"},
+	{"plt", "bypasses the process's own PLT"},
+	{"simplify-rodata-loads", "makes constants that cannot be told from addresses"},
+};
+
+static bool
+listed(const char *list, const char *name, size_t length)
+{
+	while (*list) {
+		const size_t word = strcspn(list, " ");
+		const bool is_prefix = list[word - 1] == '*';
+
+		if (is_prefix ? length >= word - 1 && memcmp(list, name, word - 1) == 0
+			      : length == word && memcmp(list, name, word) == 0)
+			return true;
+		list += word + (list[word] == ' ');
+	}
+	return false;
+}
+
+static bool
+turns_on(const char *value)
+{
+	return listed("1 true True TRUE", value, strlen(value));
+}
+
+static bool
+turns_off(const char *value)
+{
+	return listed("0 false False FALSE none", value, strlen(value));
+}
+
+/* Words with no dash are file names or the values of options that were checked before them. */
+static bool
+check_word(const char *word)
+{
+	if (*word == '@')
+		return fail("the options in %s cannot be checked", word);
+	if (*word != '-')
+		return true;
+
+	const char *name = word + strspn(word, "-");
+	const size_t length = strcspn(name, "=");
+	const char *value = name[length] ? name + length + 1 : "1";
+
+	if (listed(safe_options, name, length) ||
+	    (listed("relocs", name, length) && turns_on(value)))
+		return true;
+	for (const struct hazard *hazard = hazards; hazard < hazards + ARRAY_SIZE(hazards);
+	     hazard++)
+		if (listed(hazard->options, name, length))
+			return turns_off(value) ||
+			       fail("unsafe llvm-bolt option %s: it %s", word, hazard->harm);
+	return fail("unsafe llvm-bolt option %s: it is not known to keep a running process intact",
+		    word);
+}
+
+bool
+bolt_options_check(const struct image *bolted)
+{
+	AUTO_FREE char *line = bolt_command_line(bolted);
+	char *rest = line;
+
+	if (!line)
+		return fail(
+			"%s: llvm-bolt's options were not recorded; run it without -bolt-info=0",
+			bolted->path);
+	while (rest)
+		if (!check_word(strsep(&rest, " ")))
+			return fail("%s: %s; use the options from 'ocolos-swap --bolt-flags'",
+				    bolted->path, failure());
+	return true;
+}
+
+/* The option takes regular expressions.  A dot stands for whatever they or a shell would mind. */
+static void
+print_skip(const char *name, FILE *out)
+{
+	fputs("-skip-funcs=", out);
+	for (; *name; name++)
+		fputc(isalnum((unsigned char)*name) || strchr("_/", *name) ? *name : '.', out);
+	fputc('\n', out);
+}
+
+bool
+bolt_options_print(struct program *program, FILE *out)
+{
+	AUTO(survey_deinit) struct survey survey = {0};
+
+	if (!survey_init(&survey, program))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(recommended); i++)
+		fprintf(out, "%s\n", recommended[i]);
+	vec_for_each (function, &program->functions)
+		if (function->symbol &&
+		    survey_finding(&survey, function)->obstacle == OBSTACLE_COMPUTED_GOTO)
+			print_skip(program_profile_name(program, function), out);
+	return true;
+}

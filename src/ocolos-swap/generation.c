@@ -1,0 +1,132 @@
+#include "ocolos-swap/generation.h"
+#include "ocolos-swap/bolt_options.h"
+#include "ocolos-swap/relocation.h"
+#include "ocolos-swap/x86_operands.h"
+
+/* BOLT keeps the old code of what it moves, which proves its input where a build-id cannot. */
+static bool
+check_input(const struct layout *layout)
+{
+	const struct image *original = &layout->program->image;
+
+	if (image_is_pie(&layout->image) != image_is_pie(original))
+		return fail("%s was made from another executable than %s", layout->image.path,
+			    original->path);
+	vec_for_each (function, &layout->program->functions) {
+		if (layout_moved(layout, function) &&
+		    !x86_equal_but_for_jumps(
+			    code_at(original, function->address, function->size).bytes,
+			    image_bytes_at(&layout->image, function->address)))
+			return fail("%s was made from another executable than %s: %s differs",
+				    layout->image.path, original->path, function->name);
+	}
+	return true;
+}
+
+static bool
+check_layout(const struct layout *layout)
+{
+	const char *path = layout->image.path;
+
+	if (layout->is_generation)
+		return fail("%s is a generation; give llvm-bolt's output instead", path);
+	if (layout->bat.encoding != BAT_LEB)
+		return fail("%s was made by an llvm-bolt before 19; use 19 or later", path);
+	return bolt_options_check(&layout->image) && check_input(layout);
+}
+
+static void
+plan_entry(struct generation *generation, const struct fragment *hot)
+{
+	struct relocation *relocation = generation->relocation;
+	const struct function *function = hot->function;
+	uint64_t address;
+	const enum obstacle obstacle = survey_entry(&relocation->survey, function, &address);
+
+	if (obstacle) {
+		vec_push(&generation->plan.leftovers,
+			 (struct plan_leftover){function->address, obstacle});
+		return;
+	}
+	relocation_limit(relocation, (int64_t)(hot->address - (address + ENTRY_JUMP_LENGTH)));
+	vec_push(&generation->plan.entries,
+		 (struct plan_entry){address, generation_offset(generation, hot->address)});
+}
+
+static void
+plan_function(struct generation *generation, const struct function *function)
+{
+	const struct finding *finding = survey_finding(&generation->relocation->survey, function);
+	const struct fragment *hot = layout_moved(&generation->bolted, function);
+	struct plan *plan = &generation->plan;
+
+	/* Computed goto is reported even if BOLT was told to skip it, since it may well be hot. */
+	if (finding->obstacle && (hot || finding->obstacle == OBSTACLE_COMPUTED_GOTO))
+		vec_push(&plan->leftovers,
+			 (struct plan_leftover){function->address, finding->obstacle});
+	if (finding->obstacle || !hot)
+		return;
+	generation->function_count++;
+	if (finding->holds_table)
+		vec_push(&plan->pinned, (struct plan_range){function->address,
+							    function->address + function->size});
+	if (!function_is_fragment(function))
+		plan_entry(generation, hot);
+}
+
+bool
+generation_open(struct generation *generation, const struct program *program,
+		const char *bolted_path)
+{
+	*generation = (struct generation){.relocation = xcalloc(1, sizeof(struct relocation))};
+	if (!survey_possible(program) || !layout_open(&generation->bolted, bolted_path, program) ||
+	    !check_layout(&generation->bolted) ||
+	    !relocation_init(generation->relocation, &generation->bolted))
+		return false;
+	generation->plan.eh_frame =
+		generation_offset(generation, generation->relocation->eh_frame.start);
+	vec_for_each (function, &program->functions)
+		plan_function(generation, function);
+	return true;
+}
+
+void
+generation_deinit(struct generation *generation)
+{
+	if (generation->relocation)
+		relocation_deinit(generation->relocation);
+	free(generation->relocation);
+	generation->relocation = NULL;
+	layout_deinit(&generation->bolted);
+	plan_deinit(&generation->plan);
+}
+
+/* The first page holds the ELF headers. */
+uint64_t
+generation_offset(const struct generation *generation, uint64_t bolted_address)
+{
+	return PAGE_BYTES + (bolted_address - generation->relocation->start);
+}
+
+uint64_t
+generation_size(const struct generation *generation, bool huge)
+{
+	const uint64_t unit = huge ? HUGE_PAGE_BYTES : PAGE_BYTES;
+	const uint64_t used = PAGE_BYTES + generation->relocation->block.size;
+
+	return (used + unit - 1) / unit * unit + PAGE_BYTES;
+}
+
+void
+generation_reach(const struct generation *generation, uint64_t executable_bias,
+		 uint64_t *ret_lowest, uint64_t *ret_highest)
+{
+	const struct relocation *relocation = generation->relocation;
+	const int64_t unshifted = (int64_t)(executable_bias + relocation->start - PAGE_BYTES);
+	const int64_t lowest = unshifted + relocation->least_shift;
+	const int64_t highest = unshifted + relocation->greatest_shift;
+
+	*ret_lowest =
+		lowest > 0 ? ((uint64_t)lowest + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES : 0;
+	*ret_highest = highest > 0 ? (uint64_t)highest / PAGE_BYTES * PAGE_BYTES : 0;
+}

@@ -1,0 +1,79 @@
+/*
+ * BOLT's new code and tables, cut loose from BOLT's copy of the rest.  They stay at BOLT's
+ * addresses, as one block, along with a list of the fields that change when the block is shifted.
+ */
+#pragma once
+
+#include "lib/buffer.h"
+#include "lib/layout.h"
+#include "ocolos-swap/eh.h"
+#include "ocolos-swap/survey.h"
+
+struct fixup {
+	uint64_t place;
+	uint8_t size;
+	enum {
+		FIXUP_OUTWARD, /* the distance from the block to something in the executable */
+		FIXUP_INWARD,  /* the absolute address of something in the block */
+	} kind;
+};
+
+/* A reference from one function's new code to another's. */
+struct link {
+	const struct function *from, *to;
+	struct {
+		uint64_t place; /* 0 unless it can be pointed at the original entry instead */
+		uint64_t target;
+	} call;
+};
+
+/* A reference to one of the new jump tables. */
+struct table_reference {
+	uint64_t address;
+	const struct function *user;
+	bool is_absolute;
+};
+
+struct relocation {
+	const struct layout *layout;
+	struct survey survey; /* the obstacles met in the new code are added to it */
+	uint64_t start;       /* a multiple of the page size */
+	struct buffer block;
+	VEC(const struct section *) sections; /* BOLT's, with code, jump tables or LSDAs */
+	struct plan_range eh_frame, eh_frame_header;
+	VEC(struct fixup) fixups;
+	int64_t least_shift, greatest_shift; /* beyond these, a field overflows */
+	VEC(struct link) links;
+	VEC(struct table_reference) tables;
+	struct eh_frame unwind; /* BOLT's, for old and new code */
+};
+
+/* The layout must outlive the relocation.  A failed one may be given to relocation_deinit(). */
+MUST_CHECK bool relocation_init(struct relocation *relocation, const struct layout *layout);
+void relocation_deinit(struct relocation *relocation);
+
+/* Whether the generation runs this code of BOLT's, which may be NULL. */
+bool relocation_keeps(const struct relocation *relocation, const struct fragment *fragment);
+
+/* Narrows the range of shifts so that `distance` plus the shift fits in 32 signed bits. */
+void relocation_limit(struct relocation *relocation, int64_t distance);
+
+/* Makes `copy`, a copy of the block, fit to run `shift` bytes further from the executable. */
+void relocation_apply(const struct relocation *relocation, int64_t shift, uint8_t *copy);
+
+/* The rest is for relocation_init() and its steps. */
+
+bool in_block(const struct relocation *relocation, uint64_t address, uint64_t size);
+/* The function whose new code begins at this address, or NULL. */
+const struct function *entry_at(const struct relocation *relocation, uint64_t address);
+/* A field of up to 8 bytes, sign-extended; 0 if it is outside the block. */
+int64_t block_read(const struct relocation *relocation, uint64_t place, uint8_t size);
+void block_add(struct relocation *relocation, uint64_t place, uint8_t size, uint64_t addend);
+/* Call it once the field has its final value.  False if such a field cannot be shifted. */
+bool add_fixup(struct relocation *relocation, struct fixup fixup);
+
+/* These find fixups, links and obstacles. */
+void relocate_code(struct relocation *relocation);
+void relocate_exception_tables(struct relocation *relocation);
+/* Replaces BOLT's unwind tables with ones for the code that is kept. */
+MUST_CHECK bool rebuild_unwind_tables(struct relocation *relocation);

@@ -1,0 +1,39 @@
+/* What the original executable alone says about moving each of its functions. */
+#pragma once
+
+#include "lib/program.h"
+#include "ocolos-swap/plan.h"
+
+struct finding {
+	enum obstacle obstacle; /* why it must keep its code; OBSTACLE_NONE if it need not */
+	uint16_t entered;       /* bit N: execution can arrive N bytes in, other than in sequence */
+	bool holds_table;       /* a jump table's address may stay in a register during a call */
+};
+
+struct survey {
+	const struct program *program;
+	struct finding *findings; /* parallel to the program's functions */
+};
+
+/* Fails if the program was linked without its relocations, or its code changes at start-up. */
+MUST_CHECK bool survey_possible(const struct program *program);
+
+/* Reads all of the program's code. */
+MUST_CHECK bool survey_init(struct survey *survey, const struct program *program);
+void survey_deinit(struct survey *survey);
+
+static inline struct finding *
+survey_finding(const struct survey *survey, const struct function *function)
+{
+	return &survey->findings[function - survey->program->functions.items];
+}
+
+/* Keeps the function on its original code.  The first reason given is the one reported. */
+void survey_leave(struct survey *survey, const struct function *function, enum obstacle obstacle);
+
+/* Where a jump to the function's new code can be written, or why none can. */
+enum obstacle survey_entry(const struct survey *survey, const struct function *function,
+			   uint64_t *ret_address);
+
+/* `size` bytes of the image from a link-time address; a bad cursor if it has not that many. */
+struct cursor code_at(const struct image *image, uint64_t address, uint64_t size);
