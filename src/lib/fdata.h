@@ -5,6 +5,10 @@
 
 #include "lib/input.h"
 
+/* Sums are exact, and are rounded once on writing.  A weight counts to nine decimal places. */
+#define FDATA_LEAST_WEIGHT 1e-9
+#define FDATA_MOST_WEIGHT 1e9
+
 struct fdata;
 struct program;
 
@@ -20,16 +24,36 @@ void fdata_destroy(struct fdata *fdata);
 /* Whether text that starts so is fdata rather than samples. */
 bool fdata_recognise(const char *text, size_t size);
 
-/* These add counts multiplied by `weight`.  They fail on overflow, and on mixing no_lbr in. */
+/*
+ * These add counts multiplied by `weight`.  They fail if a sum passes what llvm-bolt can read, and
+ * on mixing branches with no_lbr samples.
+ */
 MUST_CHECK bool fdata_read(struct fdata *fdata, struct input *input, double weight);
+MUST_CHECK bool fdata_read_file(struct fdata *fdata, const char *path, double weight);
 MUST_CHECK bool fdata_add_branch(struct fdata *fdata, struct fdata_location from,
 				 struct fdata_location to, uint64_t mispredicts, uint64_t count,
 				 double weight);
 MUST_CHECK bool fdata_add_sample(struct fdata *fdata, struct fdata_location at, uint64_t count,
 				 double weight);
 
+/* Names an event in the no_lbr header.  llvm-bolt weighs samples of cycles and instructions. */
+void fdata_add_event(struct fdata *fdata, struct text event);
+
+/* Asks for the boltedcollection header, under which an edge may leave from the start of a block. */
+void fdata_mark_bolted(struct fdata *fdata);
+
+/* Whether it holds no_lbr samples in place of branches. */
+bool fdata_is_no_lbr(const struct fdata *fdata);
+
+/* The sum of the counts of its branches or samples; UINT64_MAX if it is more. */
+uint64_t fdata_total(const struct fdata *fdata);
+
 /*
  * Brings each local name to one spelling and writes the profile; fails if it has no records.
- * `program` is the original that the profile describes, or NULL if that is not known.
+ * `program` is the original that the profile describes, or NULL if that is not known.  Without it,
+ * a name that is spelt both NAME/N and NAME/FILE/M is a failure.  The caller checks the stream.
  */
 MUST_CHECK bool fdata_write(struct fdata *fdata, struct program *program, FILE *stream);
+
+/* Writes a name as fdata spells it, which makes it one word. */
+void fdata_print_name(const char *name, FILE *stream);

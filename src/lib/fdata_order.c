@@ -1,0 +1,180 @@
+/* Brings a profile to its final form, which depends on its sums alone. */
+#include "lib/fdata_internal.h"
+#include "lib/program.h"
+
+int
+fdata_compare_names(const void *a, const void *b)
+{
+	return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* How a name tells local functions apart. */
+enum spelling { SPELT_BARE, SPELT_WITH_NUMBER, SPELT_WITH_FILE, SPELLINGS };
+
+static enum spelling
+spelling_of(const char *name)
+{
+	const char *const first = strchr(name, '/'), *const last = strrchr(name, '/');
+
+	if (!first || first == name || !text_is_decimal(text_of(last + 1)))
+		return SPELT_BARE;
+	return first == last ? SPELT_WITH_NUMBER : SPELT_WITH_FILE;
+}
+
+/*
+ * Only the binary knows whether f/1 is f/a.c/1.  A guess could give one function the profile of
+ * another, and of two spellings that are left in the file llvm-bolt drops one without a word.
+ */
+bool
+fdata_check_spellings(const struct fdata_ordered *profiles, size_t count)
+{
+	struct local {
+		struct text_key key;
+		const char *spelt[SPELLINGS];
+	};
+	AUTO(table_deinit) struct table locals = {0};
+
+	for (size_t i = 0; i < count; i++) {
+		vec_for_each (name, &profiles[i].names) {
+			const enum spelling spelling = spelling_of(*name);
+			if (spelling == SPELT_BARE)
+				continue;
+
+			const struct text_key key = text_key_of(*name, strcspn(*name, "/"));
+			const char **const spelt = table_get(&locals, struct local, &key)->spelt;
+			spelt[spelling] = *name;
+			if (spelt[SPELT_WITH_NUMBER] && spelt[SPELT_WITH_FILE])
+				return fail(
+					"'%s' and '%s' may be one function, and only the original "
+					"binary that was profiled can tell; name it with --binary",
+					spelt[SPELT_WITH_NUMBER], spelt[SPELT_WITH_FILE]);
+		}
+	}
+	return true;
+}
+
+/* Stock perf2bolt numbers such twins by their BOLTed addresses, which nothing here can undo. */
+static void
+warn_of_twins(const struct fdata_name *name, struct program *program)
+{
+	if (!name->from_bolted || spelling_of(name->text) != SPELT_WITH_FILE)
+		return;
+
+	AUTO_FREE char *second =
+		xasprintf("%.*s/2", (int)(strrchr(name->text, '/') - name->text), name->text);
+	if (program ? function_by_profile_name(program, second) != NULL
+		    : !strcmp(second, name->text))
+		say("warning: perf2bolt may have given '%s' the profile of its namesake; convert the "
+		    "samples with perf2fdata instead",
+		    name->text);
+}
+
+struct renaming {
+	const char *name; /* first, for fdata_compare_names() */
+	uint32_t old_index;
+};
+
+/* Fills in the names, and returns the new index of each old one. */
+static uint32_t *
+order_names(struct fdata_ordered *ordered, const struct fdata *fdata, struct program *program)
+{
+	AUTO_VEC(struct renaming) renamings = {0};
+	uint32_t *const new_indices = xcalloc(fdata->names.count, sizeof(*new_indices));
+
+	table_for_each (struct fdata_name, name, &fdata->names) {
+		const struct function *const function =
+			program ? function_by_profile_name(program, name->text) : NULL;
+		const struct renaming renaming = {function ? program_profile_name(program, function)
+							   : name->text,
+						  (uint32_t)renamings.count};
+
+		warn_of_twins(name, program);
+		vec_push(&renamings, renaming);
+	}
+	vec_sort(&renamings, fdata_compare_names);
+	vec_for_each (renaming, &renamings) {
+		if (!ordered->names.count || strcmp(vec_last(&ordered->names), renaming->name) != 0)
+			vec_push(&ordered->names, renaming->name);
+		new_indices[renaming->old_index] = (uint32_t)ordered->names.count - 1;
+	}
+	return new_indices;
+}
+
+static int
+compare_sums(const void *left, const void *right)
+{
+	const struct fdata_key *const a = left, *const b = right;
+
+	return COMPARE(a->from, b->from) ?: COMPARE(a->from_offset, b->from_offset) ?:
+	       COMPARE(a->to, b->to) ?: COMPARE(a->to_offset, b->to_offset);
+}
+
+/* Deals the sums out by their first place, which leaves only short runs to sort. */
+static void
+sort_sums(const struct table *sums, const uint32_t *new_indices, size_t name_count,
+	  struct fdata_sum *out)
+{
+	const size_t place_count = 2 * name_count;
+	AUTO_FREE size_t *next = xcalloc(place_count + 1, sizeof(*next));
+
+	table_for_each (struct fdata_sum, sum, sums)
+		next[fdata_renumber(sum->key.from, new_indices) + 1]++;
+	for (size_t place = 0; place < place_count; place++)
+		next[place + 1] += next[place];
+	table_for_each (struct fdata_sum, sum, sums) {
+		const uint32_t from = fdata_renumber(sum->key.from, new_indices);
+		struct fdata_sum *const copy = &out[next[from]++];
+
+		*copy = *sum;
+		copy->key.from = from;
+		copy->key.to = fdata_renumber(sum->key.to, new_indices);
+	}
+	for (size_t place = 0, start = 0; place < place_count; start = next[place++])
+		if (next[place] - start > 1)
+			qsort(out + start, next[place] - start, sizeof(*out), compare_sums);
+}
+
+/* Joins sums that renaming has made equal, and drops those that come to nothing. */
+static bool
+compact(struct fdata_sum *sums, size_t count, size_t *ret_count)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < count;) {
+		struct fdata_sum sum = sums[i++];
+
+		for (; i < count && compare_sums(&sum, &sums[i]) == 0; i++)
+			if (!fdata_accumulate(&sum, sums[i].mispredicts, sums[i].count))
+				return false;
+		if (sum.count >= FINE_ONE / 2 || sum.mispredicts >= FINE_ONE / 2)
+			sums[kept++] = sum;
+	}
+	*ret_count = kept;
+	return true;
+}
+
+bool
+fdata_ordered_init(struct fdata_ordered *ordered, const struct fdata *fdata,
+		   struct program *program)
+{
+	*ordered = (struct fdata_ordered){0};
+
+	AUTO_FREE uint32_t *new_indices = order_names(ordered, fdata, program);
+	for (size_t kind = 0; kind < FDATA_KINDS; kind++) {
+		const struct table *const sums = &fdata->sums[kind];
+
+		vec_reserve(&ordered->sums[kind], sums->count);
+		sort_sums(sums, new_indices, ordered->names.count, ordered->sums[kind].items);
+		if (!compact(ordered->sums[kind].items, sums->count, &ordered->sums[kind].count))
+			return false;
+	}
+	return fdata_check_spellings(ordered, 1);
+}
+
+void
+fdata_ordered_deinit(struct fdata_ordered *ordered)
+{
+	vec_deinit(&ordered->names);
+	for (size_t kind = 0; kind < FDATA_KINDS; kind++)
+		vec_deinit(&ordered->sums[kind]);
+}
