@@ -1,3 +1,5 @@
+#include "lib/tracee.h"
+
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -8,8 +10,6 @@
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
-
-#include "tracee.h"
 
 /* The kernel's own results for a system call that it means to restart. */
 enum {
@@ -96,7 +96,7 @@ static void
 resume(struct tracee *tracee, int signal_number)
 {
 	request(tracee->to_syscall ? PTRACE_SYSCALL : PTRACE_CONT, tracee->tid,
-	        (uintptr_t)signal_number);
+		(uintptr_t)signal_number);
 	tracee->state = TRACEE_RUNNING;
 }
 
@@ -134,13 +134,13 @@ static bool
 is_safe_to_repeat(unsigned long long number)
 {
 	static const unsigned short calls[] = {
-	        SYS_accept,     SYS_accept4,      SYS_connect,        SYS_epoll_pwait,
-	        SYS_epoll_wait, SYS_epoll_pwait2, SYS_io_getevents,   SYS_io_uring_enter,
-	        SYS_preadv2,    SYS_pwritev2,     SYS_read,           SYS_readv,
-	        SYS_recvfrom,   SYS_recvmmsg,     SYS_recvmsg,        SYS_rt_sigtimedwait,
-	        SYS_semop,      SYS_semtimedop,   SYS_sendfile,       SYS_sendmmsg,
-	        SYS_sendmsg,    SYS_sendto,       SYS_splice,         SYS_write,
-	        SYS_writev,
+		SYS_accept,     SYS_accept4,      SYS_connect,      SYS_epoll_pwait,
+		SYS_epoll_wait, SYS_epoll_pwait2, SYS_io_getevents, SYS_io_uring_enter,
+		SYS_preadv2,    SYS_pwritev2,     SYS_read,         SYS_readv,
+		SYS_recvfrom,   SYS_recvmmsg,     SYS_recvmsg,      SYS_rt_sigtimedwait,
+		SYS_semop,      SYS_semtimedop,   SYS_sendfile,     SYS_sendmmsg,
+		SYS_sendmsg,    SYS_sendto,       SYS_splice,       SYS_write,
+		SYS_writev,
 	};
 
 	for (size_t i = 0; i < sizeof(calls) / sizeof(*calls); i++)
@@ -197,7 +197,7 @@ poll_event(struct tracee *tracee)
 	siginfo_t info = {0};
 
 	if (waitid(P_PID, (id_t)tracee->tid, &info,
-	           WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) != 0) {
+		   WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) != 0) {
 		tracee->state = TRACEE_GONE;
 	} else if (info.si_pid == 0) {
 		return false;
@@ -273,7 +273,7 @@ tracee_was_asleep(const struct tracee *tracee)
 
 	return (long long)tracee->regs.orig_rax >= 0 &&
 	       (error == ERESTARTSYS || error == ERESTARTNOINTR || error == ERESTARTNOHAND ||
-	        error == ERESTART_RESTARTBLOCK);
+		error == ERESTART_RESTARTBLOCK);
 }
 
 struct user_regs_struct
@@ -288,4 +288,15 @@ tracee_resume_regs(const struct tracee *tracee)
 		regs.rip -= SYSCALL_LENGTH;
 	}
 	return regs;
+}
+
+void
+tracee_avoid_restart_syscall(struct tracee *tracee)
+{
+	struct user_regs_struct regs = tracee->regs;
+
+	if (!tracee_was_asleep(tracee) || (long long)regs.rax != -ERESTART_RESTARTBLOCK)
+		return;
+	regs.rax = (unsigned long long)-ERESTARTNOHAND;
+	tracee_set_regs(tracee, &regs);
 }

@@ -7,8 +7,7 @@
  *
  * All calls for one tracee must come from one thread, after tracee_prepare().
  */
-#ifndef LIB_TRACEE_H
-#define LIB_TRACEE_H
+#pragma once
 
 #include <sys/types.h>
 #include <sys/user.h>
@@ -27,10 +26,10 @@ enum tracee_state {
 struct tracee {
 	pid_t tid;
 	enum tracee_state state;
-	bool job_stopped;   /* its process is stopped, by SIGSTOP or the like */
-	bool to_syscall;    /* it was resumed by tracee_run_to_syscall() */
-	bool reaped;        /* its exit was collected here, and wait_status is valid */
-	int wait_status;    /* as from waitpid(2) */
+	bool job_stopped; /* its process is stopped, by SIGSTOP or the like */
+	bool to_syscall;  /* it was resumed by tracee_run_to_syscall() */
+	bool reaped;      /* its exit was collected here, and wait_status is valid */
+	int wait_status;  /* as from waitpid(2) */
 	struct user_regs_struct regs;
 };
 
@@ -76,4 +75,5 @@ bool tracee_was_asleep(const struct tracee *tracee);
 /* The registers with which a held thread resumes: an interrupted system call is rewound. */
 struct user_regs_struct tracee_resume_regs(const struct tracee *tracee);
 
-#endif
+/* Has a held thread begin its interrupted sleep again, not continue it by restart_syscall(2). */
+void tracee_avoid_restart_syscall(struct tracee *tracee);
