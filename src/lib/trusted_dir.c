@@ -23,8 +23,9 @@ check(int fd, const char *path, bool last)
 	if (status.st_uid != geteuid() && (last || status.st_uid != 0))
 		return fail("'%s' belongs to another user; choose a directory of your own", path);
 	if (status.st_mode & (S_IWGRP | S_IWOTH) && (last || !(status.st_mode & S_ISVTX)))
-		return fail("others can write to '%s'; run 'chmod go-w' on it or choose another directory",
-			    path);
+		return fail(
+			"others can write to '%s'; run 'chmod go-w' on it or choose another directory",
+			path);
 	return true;
 }
 
@@ -43,8 +44,8 @@ descend(int *fd, const char *name, const char *path, mode_t mode, bool last)
 	}
 	if (*fd < 0)
 		return fail_errno("cannot open '%s'", path);
-	return check(*fd, path, last) &&
-	       (!made || fchmodat(parent, name, mode, 0) == 0 || fail_errno("cannot make '%s'", path));
+	return check(*fd, path, last) && (!made || fchmodat(parent, name, mode, 0) == 0 ||
+					  fail_errno("cannot make '%s'", path));
 }
 
 int

@@ -1,0 +1,42 @@
+/*
+ * Other programs, run with no shell between.  A command's messages go to NAME.log in the current
+ * directory, and the most telling line of them into the failure.  It is killed, with all that it
+ * started, when its time is up or the loop ends.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/alloc.h"
+
+struct command {
+	VEC(char *) words;     /* the first is the program's path */
+	const char *name;      /* for messages and the log; the program's by default */
+	const char *directory; /* where it runs; the current one by default */
+	double time_limit;     /* seconds; ten minutes by default */
+	bool humble;      /* it comes last for the CPU and the disk, and first for the OOM killer */
+	bool must_finish; /* the end of the loop waits for it */
+	bool unannounced; /* it is not shown, even when commands are */
+};
+
+#define AUTO_COMMAND AUTO(command_deinit) struct command
+
+/* From now on each command is shown on standard error, quoted for a shell. */
+void commands_show(void);
+/* Shows a command that the loop carries out by itself. */
+void commands_show_own(const char *program, const char *argument);
+
+#define command_add(command, ...) command_add_all(command, (const char *[]){__VA_ARGS__, NULL})
+void command_add_all(struct command *command, const char *const *words);
+void command_add_format(struct command *command, const char *format, ...) PRINTF_LIKE(2);
+void command_deinit(struct command *command);
+
+/* Fails unless it exits with 0.  Its output, which the caller frees, is logged if not wanted. */
+MUST_CHECK bool command_run(const struct command *command, char **ret_output);
+
+/* Runs "producer | consumer".  On failure, says whether the consumer alone is to blame. */
+MUST_CHECK bool command_pipe(const struct command *producer, const struct command *consumer,
+			     bool *ret_consumer_failed);
+
+/* The number that follows `key` and a blank at the start of a line of a tool's output. */
+MUST_CHECK bool output_number(const char *output, const char *key, double *ret);

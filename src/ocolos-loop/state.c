@@ -1,0 +1,62 @@
+#include "state.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "lib/alloc.h"
+#include "lib/output.h"
+
+enum { STATE_VERSION = 1 };
+
+static bool
+parse(struct state *state, FILE *stream)
+{
+	unsigned version, on_trial;
+	char newline;
+
+	if (fscanf(stream, "ocolos-loop state %9u", &version) != 1)
+		return fail("it is not ocolos-loop's; choose another directory");
+	if (version != STATE_VERSION)
+		return fail(
+			"it has version %u, not %d; use the ocolos-loop that wrote it, or remove the directory",
+			version, STATE_VERSION);
+	if (fscanf(stream,
+		   " executable %16" SCNx64 " pid %9d started %19" SCNu64 " boot %36s"
+		   " round %19" SCNu64 " generation %19" SCNu64 " trial %1u%c",
+		   &state->fingerprint, &state->process.pid, &state->process.start_time,
+		   state->process.boot, &state->round, &state->generation, &on_trial,
+		   &newline) != 8 ||
+	    newline != '\n' || fgetc(stream) != EOF)
+		return fail("it is damaged; remove the directory to start afresh");
+	state->on_trial = on_trial;
+	return true;
+}
+
+bool
+state_read(struct state *state, const char *path)
+{
+	FILE *const stream = fopen(path, "re");
+
+	*state = (struct state){0};
+	if (!stream)
+		return errno == ENOENT || fail_errno("cannot read '%s'", path);
+
+	const bool parsed = parse(state, stream);
+	fclose(stream);
+	return parsed || fail_context("cannot use '%s'", path);
+}
+
+bool
+state_write(const struct state *state)
+{
+	AUTO(output_deinit) struct output output = {0};
+
+	if (!output_open(&output, STATE_FILE, 0600))
+		return false;
+	fprintf(output.stream,
+		"ocolos-loop state %d\nexecutable %016" PRIx64 "\npid %d\nstarted %" PRIu64 "\n"
+		"boot %s\nround %" PRIu64 "\ngeneration %" PRIu64 "\ntrial %d\n",
+		STATE_VERSION, state->fingerprint, state->process.pid, state->process.start_time,
+		state->process.boot, state->round, state->generation, state->on_trial);
+	return output_commit(&output);
+}
