@@ -1,0 +1,15 @@
+/* Has one of the target's threads run a routine of the stub, while the others go on. */
+#pragma once
+
+#include "ocolos-swap/stub.h"
+#include "ocolos-swap/target.h"
+
+/* Whether the process has room for the stub and the processor can run it. */
+MUST_CHECK bool inject_check(const struct target *target);
+
+/*
+ * Waits for a thread that is safe to borrow, and returns the routine's result.  After a failure
+ * the thread may be running the routine still; it will go back to its work by itself.
+ */
+MUST_CHECK bool inject(struct target *target, enum stub_routine routine,
+		       const struct stub_arguments *arguments, int64_t *ret);

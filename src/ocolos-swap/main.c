@@ -1,0 +1,144 @@
+/* ocolos-swap: moves a running process onto a layout that llvm-bolt made, and back. */
+#include <limits.h>
+#include <signal.h>
+
+#include "lib/cli.h"
+#include "ocolos-swap/bolt_options.h"
+#include "ocolos-swap/status.h"
+#include "ocolos-swap/swap.h"
+#include "ocolos-swap/worker.h"
+
+static const char help[] =
+	"usage: ocolos-swap --pid PID [--check] [--huge-pages] [--ignore-seccomp]\n"
+	"                   [--store DIR] [--timeout SECS] BOLTED\n"
+	"       ocolos-swap --pid PID [--ignore-seccomp] [--timeout SECS] --rollback\n"
+	"       ocolos-swap --pid PID --status\n"
+	"       ocolos-swap --bolt-flags ELF\n"
+	"\n"
+	"Move a running process onto the layout of BOLTED, which llvm-bolt made from its executable.\n"
+	"\n"
+	"  --bolt-flags ELF  print the llvm-bolt options that are safe for this executable\n"
+	"  --check           say whether the swap would be accepted, and change nothing\n"
+	"  --huge-pages      lay the new code out for huge pages\n"
+	"  --ignore-seccomp  trust the process's seccomp filter to allow dlopen\n"
+	"  --pid PID         the process\n"
+	"  --rollback        go back to the original code\n"
+	"  --status          show the generations, and what was moved and left\n"
+	"  --store DIR       keep generation files here ($OCOLOS_STORE, or /var/tmp/ocolos-UID)\n"
+	"  --timeout SECS    the limit of each wait (10)\n";
+
+enum {
+	OPTION_BOLT_FLAGS = OPTION_FIRST,
+	OPTION_CHECK,
+	OPTION_HUGE_PAGES,
+	OPTION_IGNORE_SECCOMP,
+	OPTION_PID,
+	OPTION_ROLLBACK,
+	OPTION_STATUS,
+	OPTION_STORE,
+	OPTION_TIMEOUT,
+};
+
+static const struct option long_options[] = {
+	{"bolt-flags", required_argument, NULL, OPTION_BOLT_FLAGS},
+	{"check", no_argument, NULL, OPTION_CHECK},
+	{"huge-pages", no_argument, NULL, OPTION_HUGE_PAGES},
+	{"ignore-seccomp", no_argument, NULL, OPTION_IGNORE_SECCOMP},
+	{"pid", required_argument, NULL, OPTION_PID},
+	{"rollback", no_argument, NULL, OPTION_ROLLBACK},
+	{"status", no_argument, NULL, OPTION_STATUS},
+	{"store", required_argument, NULL, OPTION_STORE},
+	{"timeout", required_argument, NULL, OPTION_TIMEOUT},
+	COMMON_OPTIONS,
+};
+
+struct request {
+	pid_t pid;
+	const char *bolted, *flags_for;
+	bool rollback, status;
+	double timeout;
+	struct swap_options swap;
+};
+
+static void
+parse_options(int argc, char **argv, struct request *request)
+{
+	for (int option; (option = next_option(argc, argv, "", long_options, help)) != -1;) {
+		switch (option) {
+		case OPTION_BOLT_FLAGS:
+			request->flags_for = optarg;
+			break;
+		case OPTION_CHECK:
+			request->swap.check_only = true;
+			break;
+		case OPTION_HUGE_PAGES:
+			request->swap.huge_pages = true;
+			break;
+		case OPTION_IGNORE_SECCOMP:
+			request->swap.ignore_seccomp = true;
+			break;
+		case OPTION_PID:
+			request->pid = (pid_t)integer_argument("--pid", optarg, 1, INT_MAX);
+			break;
+		case OPTION_ROLLBACK:
+			request->rollback = true;
+			break;
+		case OPTION_STATUS:
+			request->status = true;
+			break;
+		case OPTION_STORE:
+			request->swap.store = optarg;
+			break;
+		case OPTION_TIMEOUT:
+			request->timeout = decimal_argument("--timeout", optarg, 0.01, 3600);
+			break;
+		}
+	}
+	request->bolted = argv[optind];
+	if (argc - optind + request->rollback + request->status + !!request->flags_for != 1)
+		usage_error("give one of a BOLTed file, --rollback, --status and --bolt-flags");
+	if (!request->pid == !request->flags_for)
+		usage_error(request->pid ? "--bolt-flags takes no --pid" : "--pid is missing");
+	if (request->swap.check_only && !request->bolted)
+		usage_error("--check needs a BOLTed file");
+}
+
+static bool
+print_bolt_flags(const char *path)
+{
+	AUTO(program_deinit) struct program program = {0};
+
+	return program_open(&program, path) && bolt_options_print(&program, stdout);
+}
+
+static bool
+act_on_process(const struct request *request)
+{
+	AUTO(target_deinit) struct target target;
+
+	if (!target_open(&target, request->pid, (uint64_t)(request->timeout * 1000) * MILLISECOND))
+		return false;
+	if (request->status)
+		return status_print(&target);
+	if (request->rollback ? swap_back(&target, &request->swap)
+			      : swap_to(&target, request->bolted, &request->swap))
+		return true;
+	/* If the process has died, that is the cause, whichever step met it. */
+	must(target_check_alive(&target));
+	return false;
+}
+
+int
+main(int argc, char **argv)
+{
+	const char *const store = getenv("OCOLOS_STORE");
+	struct request request = {.timeout = 10, .swap.store = store && *store ? store : NULL};
+
+	parse_options(argc, argv, &request);
+	signal(SIGXFSZ, SIG_IGN);
+	if (request.bolted || request.rollback)
+		worker_start();
+	must(request.flags_for ? print_bolt_flags(request.flags_for) : act_on_process(&request));
+	finish_stdout();
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,89 @@
+#include "ocolos-swap/pause.h"
+
+#include <sys/param.h>
+
+#include <unistd.h>
+
+#include "ocolos-swap/unwind.h"
+#include "ocolos-swap/world.h"
+
+/* Rather than keep the others waiting for a thread that gets no CPU, give up and try again. */
+#define FIRST_PATIENCE (2 * MILLISECOND)
+
+enum { MAX_PAUSES = 8, SYSCALL_LENGTH = 2 };
+
+static enum visit
+rehearse(struct target *target, struct tracee *tracee, void *stack)
+{
+	stack_walk(stack, target, tracee->tid, &tracee->regs);
+	return VISIT_NEXT;
+}
+
+/* A thread resumes at its own pc, and later at each pc that a signal interrupted. */
+static void
+avoid_thread(struct patch *patch, const struct target *target, const struct world_thread *thread,
+	     struct stack *stack)
+{
+	const struct tracee *const tracee = &thread->tracee;
+
+	if (thread->blocked)
+		stack_walk_from(stack, target, tracee->tid, tracee->regs.rip, tracee->regs.rsp);
+	else
+		stack_walk(stack, target, tracee->tid, &tracee->regs);
+	if (!stack->complete)
+		stack_guess_rest(stack, target, tracee->tid);
+	vec_for_each (frame, &stack->frames)
+		patch_avoid(patch, frame->pc);
+	if (thread->blocked || tracee_was_asleep(tracee))
+		patch_avoid(patch, tracee->regs.rip - SYSCALL_LENGTH);
+}
+
+static bool
+patch_world(struct patch *patch, const struct target *target, const struct world *world,
+	    struct stack *stack, size_t *ret_threads)
+{
+	*ret_threads = 0;
+	vec_for_each (thread, &world->threads) {
+		if (thread->tracee.state == TRACEE_GONE)
+			continue;
+		avoid_thread(patch, target, thread, stack);
+		++*ret_threads;
+	}
+	return patch_apply(patch, target);
+}
+
+bool
+pause_and_patch(struct target *target, struct patch *patch, struct pause_report *ret)
+{
+	AUTO(stack_deinit) struct stack stack = {0};
+	const struct visitor rehearsal = {.held = rehearse, .context = &stack};
+	const uint64_t deadline = tracee_clock() + target->timeout;
+	uint64_t patience = FIRST_PATIENCE;
+
+	/* Reading unwind tables is slow, so most of it is done while the other threads run. */
+	if (patch->changes.count && visit_threads(target, &rehearsal) == VISIT_FAILED)
+		return false;
+	for (int pauses = 0; patch->changes.count && pauses < MAX_PAUSES;) {
+		const bool late = tracee_clock() >= deadline;
+		struct world world;
+		uint64_t length;
+		enum world_state state = world_stop(&world, target, patience);
+
+		if (state == WORLD_STOPPED &&
+		    !patch_world(patch, target, &world, &stack, &ret->threads))
+			state = WORLD_FAILED;
+		if (!world_resume(&world, target, &length) || state == WORLD_FAILED ||
+		    (state == WORLD_BUSY && !pauses && late))
+			return false;
+		ret->longest = MAX(ret->longest, length);
+		if (late)
+			break;
+		if (state == WORLD_STOPPED)
+			pauses++;
+		else
+			patience += patience / 4;
+		if (patch->changes.count)
+			usleep(5000);
+	}
+	return true;
+}

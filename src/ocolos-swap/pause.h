@@ -1,0 +1,13 @@
+/* The one step for which all threads stand still: writing the entries. */
+#pragma once
+
+#include "ocolos-swap/entries.h"
+
+struct pause_report {
+	uint64_t longest; /* nanoseconds */
+	size_t threads;
+};
+
+/* What remains in the patch are entries that some thread would not leave. */
+MUST_CHECK bool pause_and_patch(struct target *target, struct patch *patch,
+				struct pause_report *ret);

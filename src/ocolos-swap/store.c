@@ -1,0 +1,242 @@
+#include "ocolos-swap/store.h"
+
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/xattr.h>
+
+#include <ctype.h>
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <linux/posix_acl.h>
+#include <linux/posix_acl_xattr.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "lib/trusted_dir.h"
+
+#define NAME_MIDDLE ".gen"
+#define NAME_END ".so"
+
+/* Others may pass through, so that a target of another user can reach its file. */
+enum { DIRECTORY_MODE = 0711, MAX_PROGRAM_NAME = 64, MAX_ROOT_LENGTH = 1024 };
+
+static char *
+root_path(const char *root)
+{
+	return root ? xstrdup(root) : xasprintf("/var/tmp/ocolos-%u", geteuid());
+}
+
+/* With a mode of 0, a missing directory is no failure and gives -1. */
+static bool
+open_directory(const struct target *target, const char *path, mode_t mode, int *ret)
+{
+	AUTO_FREE char *its_root = xasprintf("/proc/%d/root", target->live_tid);
+	AUTO(close_fd) int root = open(its_root, O_PATH | O_CLOEXEC);
+	struct statvfs volume;
+
+	/* dlopen() would expand $ORIGIN and its like. */
+	if (path[0] != '/' || strpbrk(path, "$\n") || strlen(path) > MAX_ROOT_LENGTH)
+		return fail("the store's path must be absolute, short and free of '$' and newlines");
+	if (root < 0)
+		return fail_errno("cannot open %s", its_root);
+	*ret = trusted_dir_open(root, path, mode);
+	if (*ret < 0)
+		return (!mode && errno == ENOENT) || fail_context("unfit --store");
+	if (fstatvfs(*ret, &volume) == 0 && (volume.f_flag & ST_NOEXEC))
+		return fail("%s is mounted noexec; choose another --store", path);
+	return true;
+}
+
+bool
+store_check(const struct target *target, const char *root)
+{
+	AUTO_FREE char *path = root_path(root);
+	AUTO(close_fd) int fd = -1;
+
+	return open_directory(target, path, 0, &fd);
+}
+
+bool
+store_open(struct store *store, const struct target *target, const char *root)
+{
+	AUTO_FREE char *path = root_path(root);
+
+	store->path = xasprintf("%s/%d-%" PRIu64, path, target->pid, target->stat.start_time);
+	return open_directory(target, path, DIRECTORY_MODE, &store->root_fd) &&
+	       open_directory(target, store->path, DIRECTORY_MODE, &store->fd);
+}
+
+void
+store_deinit(struct store *store)
+{
+	free(store->path);
+	close_fd(&store->root_fd);
+	close_fd(&store->fd);
+}
+
+static bool
+grant_by_acl(int fd, uid_t user)
+{
+	const struct {
+		struct posix_acl_xattr_header header;
+		struct posix_acl_xattr_entry entries[5];
+	} acl = {{POSIX_ACL_XATTR_VERSION},
+		 {
+			 {ACL_USER_OBJ, ACL_READ, 0},
+			 {ACL_USER, ACL_READ, user},
+			 {ACL_GROUP_OBJ, 0, 0},
+			 {ACL_MASK, ACL_READ, 0},
+			 {ACL_OTHER, 0, 0},
+		 }};
+
+	return fsetxattr(fd, "system.posix_acl_access", &acl, sizeof(acl), 0) == 0;
+}
+
+/* Not for all to read: the file shows the program's code, and where in memory it lies. */
+static bool
+let_target_read(int fd, const struct target *target)
+{
+	enum { FILE_SYSTEM_ID = 3 };
+	uint64_t user, group;
+
+	if (!proc_status_number(target->live_tid, "Uid", FILE_SYSTEM_ID, &user) ||
+	    !proc_status_number(target->live_tid, "Gid", FILE_SYSTEM_ID, &group))
+		return false;
+	if (user == geteuid() ? fchmod(fd, S_IRUSR) == 0 : grant_by_acl(fd, (uid_t)user))
+		return true;
+	return (fchown(fd, (uid_t)-1, (gid_t)group) == 0 && fchmod(fd, S_IRUSR | S_IRGRP) == 0) ||
+	       fail_errno("cannot let user %" PRIu64 " read it", user);
+}
+
+int
+store_create(const struct store *store, const struct target *target, const char *name)
+{
+	/* A swap that was killed may have left a file of this name, never loaded. */
+	store_remove(store, name);
+
+	int fd = openat(store->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR);
+	if (fd < 0) {
+		fail_errno("cannot create %s/%s", store->path, name);
+	} else if (!let_target_read(fd, target)) {
+		fail_context("%s/%s", store->path, name);
+		store_remove(store, name);
+		close(fd);
+		fd = -1;
+	}
+	return fd;
+}
+
+void
+store_remove(const struct store *store, const char *name)
+{
+	unlinkat(store->fd, name, 0);
+}
+
+static DIR *
+open_listing(int parent, const char *name)
+{
+	const int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	DIR *const listing = fd < 0 ? NULL : fdopendir(fd);
+
+	if (!listing && fd >= 0)
+		close(fd);
+	return listing;
+}
+
+/* The inode numbers of the generations that any process has mapped. */
+static void
+find_files_in_use(struct table *inodes)
+{
+	AUTO(maps_deinit) struct maps maps = {0};
+	DIR *const processes = open_listing(AT_FDCWD, "/proc");
+
+	if (!processes)
+		return;
+	for (const struct dirent *entry; (entry = readdir(processes));) {
+		const pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (pid > 0 && maps_read_process(&maps, pid))
+			vec_for_each (mapping, &maps)
+				if (store_number_of(mapping->path))
+					(void)table_get(inodes, uint64_t, &mapping->inode);
+	}
+	closedir(processes);
+}
+
+static bool
+names_dead_process(const char *name)
+{
+	char *end;
+	const long pid = strtol(name, &end, 10);
+
+	if (!isdigit((unsigned char)*name) || pid > INT_MAX || *end != '-')
+		return false;
+	const uint64_t start_time = strtoull(end + 1, &end, 10);
+	return !*end && !proc_is_alive((pid_t)pid, start_time);
+}
+
+static void
+remove_unused(int root_fd, const char *name, const struct table *in_use)
+{
+	DIR *const files = open_listing(root_fd, name);
+
+	if (!files)
+		return;
+	for (const struct dirent *entry; (entry = readdir(files));) {
+		const uint64_t inode = entry->d_ino;
+
+		if (store_number_of(entry->d_name) && !table_find(in_use, &inode))
+			unlinkat(dirfd(files), entry->d_name, 0);
+	}
+	closedir(files);
+	unlinkat(root_fd, name, AT_REMOVEDIR);
+}
+
+void
+store_clean(const struct store *store)
+{
+	AUTO(table_deinit) struct table in_use = {0};
+	DIR *const directories = open_listing(store->root_fd, ".");
+	bool searched = false;
+
+	if (!directories)
+		return;
+	for (const struct dirent *entry; (entry = readdir(directories));) {
+		if (!names_dead_process(entry->d_name))
+			continue;
+		if (!searched)
+			find_files_in_use(&in_use);
+		searched = true;
+		remove_unused(store->root_fd, entry->d_name, &in_use);
+	}
+	closedir(directories);
+}
+
+char *
+store_file_name(const struct target *target, unsigned number)
+{
+	char *const name = xasprintf("%.*s" NAME_MIDDLE "%u" NAME_END, MAX_PROGRAM_NAME,
+				     basename(target->program.image.path), number);
+
+	for (char *letter = name; *letter; letter++)
+		if (!isalnum((unsigned char)*letter) && !strchr("+-.", *letter))
+			*letter = '_';
+	return name;
+}
+
+unsigned
+store_number_of(const char *path)
+{
+	const char *middle = NULL;
+	char *end;
+
+	for (const char *next = path; (next = strstr(next, NAME_MIDDLE)); next++)
+		middle = next + strlen(NAME_MIDDLE);
+	if (!middle || !isdigit((unsigned char)*middle))
+		return 0;
+	const unsigned long number = strtoul(middle, &end, 10);
+	return strcmp(end, NAME_END) == 0 && number < INT_MAX ? (unsigned)number : 0;
+}

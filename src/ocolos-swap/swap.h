@@ -1,0 +1,16 @@
+/* The commands that change a process, or say whether they would.  They report on standard output.
+ */
+#pragma once
+
+#include "ocolos-swap/target.h"
+
+struct swap_options {
+	const char *store; /* NULL for the default */
+	bool check_only;
+	bool huge_pages;
+	bool ignore_seccomp;
+};
+
+MUST_CHECK bool swap_to(struct target *target, const char *bolted_path,
+			const struct swap_options *options);
+MUST_CHECK bool swap_back(struct target *target, const struct swap_options *options);

@@ -1,0 +1,185 @@
+#include "ocolos-swap/world.h"
+
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "ocolos-swap/worker.h"
+
+/* How long a thread may take to stop before we ask what keeps it. */
+#define SLICE (MILLISECOND / 4)
+
+static bool
+is_known(const struct world *world, pid_t tid)
+{
+	vec_for_each (thread, &world->threads)
+		if (thread->tracee.tid == tid && thread->tracee.state != TRACEE_GONE)
+			return true;
+	return false;
+}
+
+static bool
+interrupt(struct world *world, const struct target *target, pid_t tid)
+{
+	struct world_thread thread = {0};
+	const int error = tracee_seize(&thread.tracee, tid);
+
+	if (error)
+		return error == ESRCH || proc_explain_refusal(target->pid, tid);
+	tracee_interrupt(&thread.tracee);
+	vec_push(&world->threads, thread);
+	return true;
+}
+
+/* A thread that waits in one of these may yet add or remove one, or have a child on its memory. */
+static bool
+changes_threads(long call)
+{
+	return call == SYS_clone || call == SYS_clone3 || call == SYS_vfork || call == SYS_exit ||
+	       call == SYS_execve || call == SYS_execveat;
+}
+
+/* The file reads "running", or gives the system call, its arguments, and then sp and pc. */
+static bool
+is_blocked(const struct target *target, struct tracee *tracee)
+{
+	AUTO_FREE char *path =
+		xasprintf("/proc/%d/task/%d/syscall", target->pid, tracee->tid);
+	AUTO(buffer_deinit) struct buffer line = {0};
+	char *field;
+
+	if (!read_whole_file(path, 4096, &line))
+		return false;
+	buffer_put_string(&line, "");
+	if (changes_threads(strtol((char *)line.data, &field, 10)) || *field != ' ')
+		return false;
+	while (*field == ' ') {
+		tracee->regs.rsp = tracee->regs.rip;
+		tracee->regs.rip = strtoull(field + 1, &field, 16);
+	}
+	return tracee->regs.rip != 0;
+}
+
+static bool
+await_stops(struct world *world, const struct target *target, uint64_t deadline)
+{
+	for (;;) {
+		const uint64_t slice_end = MIN(tracee_clock() + SLICE, deadline);
+		pid_t late = 0;
+
+		vec_for_each (thread, &world->threads) {
+			if (thread->blocked ||
+			    tracee_wait(&thread->tracee, slice_end) != TRACEE_RUNNING)
+				continue;
+			thread->blocked = is_blocked(target, &thread->tracee);
+			if (!thread->blocked)
+				late = thread->tracee.tid;
+		}
+		if (!late)
+			return true;
+		if (slice_end == deadline)
+			return fail("thread %d did not stop in time; try again, or raise --timeout",
+				    late);
+	}
+}
+
+/* A listing can skip a thread while another exits, but the directory's link count cannot. */
+static bool
+listing_is_whole(const struct world *world, const struct target *target)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/task", target->pid);
+	struct stat status;
+
+	return stat(path, &status) == 0 && status.st_nlink == world->listed.count + 2;
+}
+
+/* Interrupts the threads that began meanwhile, and says whether there was none. */
+static enum world_state
+catch_newcomers(struct world *world, const struct target *target, bool *ret_none)
+{
+	if (!proc_list_threads(target->pid, &world->listed))
+		return WORLD_FAILED;
+	*ret_none = listing_is_whole(world, target);
+	vec_for_each (tid, &world->listed) {
+		if (is_known(world, *tid))
+			continue;
+		const enum thread_kind kind = thread_kind(target, *tid);
+		if (kind == THREAD_INERT)
+			continue;
+		/* Even one that is gone by now may have started another first. */
+		*ret_none = false;
+		if (kind != THREAD_GONE && !interrupt(world, target, *tid))
+			return WORLD_BUSY;
+	}
+	return WORLD_STOPPED;
+}
+
+enum world_state
+world_stop(struct world *world, const struct target *target, uint64_t patience)
+{
+	*world = (struct world){0};
+	const bool listed = list_user_threads(target, &world->listed);
+
+	worker_begin_critical();
+	world->started = tracee_clock();
+	if (!listed)
+		return WORLD_FAILED;
+	vec_for_each (tid, &world->listed)
+		if (!interrupt(world, target, *tid))
+			return WORLD_BUSY;
+
+	/* Each thread takes its time to stop, even on an idle machine. */
+	const uint64_t deadline =
+		tracee_clock() + patience + world->threads.count * MILLISECOND / 20;
+	for (bool complete = false; await_stops(world, target, deadline);) {
+		const enum world_state state = catch_newcomers(world, target, &complete);
+
+		if (state != WORLD_STOPPED || complete)
+			return state;
+		if (tracee_clock() >= deadline) {
+			fail("the threads of process %d keep changing; try again", target->pid);
+			break;
+		}
+	}
+	return WORLD_BUSY;
+}
+
+/* Returns a thread that is yet to stop, or 0. */
+static pid_t
+release_stragglers(struct world *world)
+{
+	const uint64_t slice_end = tracee_clock() + SLICE;
+	pid_t late = 0;
+
+	vec_for_each (thread, &world->threads) {
+		if (tracee_wait(&thread->tracee, slice_end) == TRACEE_RUNNING)
+			late = thread->tracee.tid;
+		tracee_release(&thread->tracee);
+	}
+	return late;
+}
+
+bool
+world_resume(struct world *world, const struct target *target, uint64_t *ret)
+{
+	/* Sleepers first: a busy thread may take our CPU as soon as it is free. */
+	vec_for_each (thread, &world->threads)
+		if (tracee_wait(&thread->tracee, 0) == TRACEE_HELD &&
+		    tracee_was_asleep(&thread->tracee))
+			tracee_release(&thread->tracee);
+	vec_for_each (thread, &world->threads)
+		tracee_release(&thread->tracee);
+	*ret = tracee_clock() - world->started;
+
+	const uint64_t deadline = tracee_clock() + target->timeout;
+	pid_t late;
+	while ((late = release_stragglers(world)) && tracee_clock() < deadline)
+		continue;
+	worker_end_critical();
+	vec_deinit(&world->threads);
+	vec_deinit(&world->listed);
+	return !late || fail("thread %d did not stop in time; it is stuck in the kernel", late);
+}

@@ -1,0 +1,120 @@
+# shellcheck shell=sh
+# Targets for ocolos-swap, and ways to question them.  Source this after test-lib.sh.
+
+OCOLOS_STORE=$TEST_DIR/store
+export OCOLOS_STORE
+
+test_optional_prereq ATTACH 'may not trace a process that is not a child' '
+	spawn sleep 60 && (: <"/proc/$spawned/mem"); attached=$?; kill "$spawned"; exit "$attached"'
+
+# swap_fixture victim|hazards gcc|clang pie|nopie|static|static-pie [COMPILER-OPTION...]
+# Prints a directory that holds `app`.
+swap_fixture() {
+	fixture "swap-$(echo "$*" | tr -c 'a-zA-Z0-9\n' -)" build_target "$@"
+}
+
+build_target() {
+	case $1-$2 in
+	victim-gcc) compile="g++ $TOP/t/fixtures/victim.cc" ;;
+	victim-clang) compile="clang++ $TOP/t/fixtures/victim.cc" ;;
+	*) compile="$2 -D_GNU_SOURCE $TOP/t/fixtures/$1.c" ;;
+	esac
+	case $3 in
+	pie) position='-fpie -pie' ;;
+	nopie) position='-fno-pie -no-pie' ;;
+	static) position='-fno-pie -static' ;;
+	static-pie) position='-fpie -static-pie' ;;
+	esac
+	shift 3
+	# shellcheck disable=SC2086
+	$compile -O2 -pthread -Wl,--build-id,--emit-relocs $position "$@" -o app
+}
+
+# bolt_evenly ELF RELEASE PATTERN OUTPUT [OPTION...]: move the functions whose names match.
+bolt_evenly() (
+	elf=$1 release=$2 pattern=$3 output=$4
+	shift 4
+	nm "$elf" | awk -v pattern="$pattern" 'BEGIN { print "no_lbr" }
+		$2 ~ /[TW]/ && $3 ~ pattern { print 1, $3, 0, 100 }' >"$output.fdata" &&
+		flags=$(ocolos-swap --bolt-flags "$elf") || exit
+	# A later option takes the place of an earlier one of the same name.
+	for option; do
+		flags=$(echo "$flags" | grep -v -e "^-${option%%=*}\\b" -e "^${option%%=*}\\b")
+	done
+	# shellcheck disable=SC2086
+	"/usr/lib/llvm-$release/bin/llvm-bolt" "$elf" -o "$output" -data "$output.fdata" $flags "$@" \
+		>"$output.log" 2>&1 || ! cat "$output.log" >&2
+)
+
+# layouts_fixture DIRECTORY RELEASE [PATTERN]
+# Prints a directory with two layouts of `app`: c1, and c2, whose blocks run backwards.
+layouts_fixture() {
+	fixture "${1##*/}-layouts-$2" build_layouts "$1/app" "$2" "${3:-victim|area|hazard}"
+}
+
+build_layouts() {
+	bolt_evenly "$@" c1 && bolt_evenly "$@" c2 -reorder-blocks=reverse
+}
+
+# start_target COMMAND...: start a target that answers questions, with its pid in $pid.
+start_target() {
+	rm -f questions answers && mkfifo questions answers || return
+	spawn sh -c 'exec "$@" <questions >answers' sh "$@"
+	pid=$spawned
+	exec 7>questions 8<answers
+	test_when_finished "kill -KILL $pid 2>/dev/null; exec 7>&- 8<&-"
+	listen && test "${answer%% *}" = ready
+}
+
+# The next line from the target, in $answer.
+listen() {
+	answer=$(timeout "${TEST_PATIENCE:-120}" head -n 1 <&8) && echo "target: $answer" &&
+		test -n "$answer"
+}
+
+# ask QUESTION
+ask() {
+	(echo "$1" >&7) && listen
+}
+
+# The target must pass its own checks and exit with 0.
+finish_target() {
+	exec 7>&-
+	listen && test "${answer%% *}" = ok && wait "$pid"
+}
+
+# swap ARGUMENT...: run ocolos-swap on the target, with the report in ./report.
+swap() {
+	ocolos-swap --pid "$pid" --timeout "${TEST_PATIENCE:-120}" "$@" >report 7>&- 8<&-
+}
+
+# reported KEY
+reported() {
+	sed -n "s/^$1 //p" report
+}
+
+# victim_runs FILE: each probe of the victim ran from FILE, but for the computed goto.
+victim_runs() {
+	ask where && test "$answer" = "direct=$1 pointer=$1 virtual=$1 switch=$1 catch=$1 \
+callback=$1 signal=$1 loop=$1 setjmp=$1 goto=app"
+}
+
+# The program's code in memory: each executable mapping of `app`.
+dump_text() {
+	awk '$2 ~ /x/ && $6 ~ /\/app$/ { sub("-", " ", $1); print $1 }' "/proc/$pid/maps" |
+		while read -r start end; do
+			dd if="/proc/$pid/mem" bs=4096 skip=$((0x$start / 4096)) \
+				count=$(((0x$end - 0x$start) / 4096)) status=none
+		done
+}
+
+# All that a swap would change: the text, the mappings of files, and the store.
+fingerprint() {
+	dump_text | cksum && grep ' /' "/proc/$pid/maps" && find "$OCOLOS_STORE" -type f 2>/dev/null
+	grep TracerPid "/proc/$pid/status"
+}
+
+# refuses PATTERN COMMAND...: COMMAND fails with that message and leaves the target as it was.
+refuses() {
+	fingerprint >before && test_refuses "$@" && fingerprint >after && test_cmp before after
+}
