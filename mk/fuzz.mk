@@ -22,7 +22,8 @@ fuzz_options = -timeout=60 -rss_limit_mb=2048 -artifact_prefix=$(fuzz_build)/$*-
 .PHONY: fuzz check-fuzz
 
 fuzz: $(addprefix fuzz/,$(FUZZ))
-check-fuzz: $(addprefix check-fuzz/,$(FUZZ))
+check-fuzz:
+	@$(MAKE) --no-print-directory -Otarget -j$(TEST_JOBS) $(addprefix check-fuzz/,$(FUZZ))
 
 $(fuzz_build)/%.o: %.c Makefile mk/fuzz.mk
 	@mkdir -p $(@D)

@@ -116,7 +116,7 @@ is_empty_or_comment(struct text line)
 bool
 fdata_recognise(const char *text, size_t size)
 {
-	struct text rest = {text, size}, line = {0};
+	struct text rest = {text, size}, line = {text, 0};
 	struct written_record record;
 
 	while (rest.length && is_empty_or_comment(line)) {

@@ -60,13 +60,15 @@ perf_take_plain_head(struct text *line, struct perf_head *ret)
 	ret->pid_column = line->length - rest.length;
 	/* A number further right than any pid is left to the general case. */
 	if ((ret->pid_column >= PERIOD_WIDTH - 1 && !(ret->fields & FIELD_TID)) ||
-	    !take_blanks(&rest) || !take_hex(&rest, &ret->sample.ip) ||
-	    line->length - rest.length - ret->pid_column < IP_WIDTH ||
+	    !take_blanks(&rest) || !take_hex(&rest, &ret->sample.ip))
+		return false;
+	ret->ip_column = line->length - rest.length;
+	if (ret->ip_column - ret->pid_column < IP_WIDTH ||
 	    (rest.length && !(take_blanks(&rest) && text_starts_with(rest, "0x"))))
 		return false;
 	if (ret->fields & FIELD_TID)
 		ret->pid_column = (size_t)((const char *)rawmemchr(line->data, '/') - line->data);
-	ret->padded_ip = true;
+
 	*line = rest;
 	return true;
 }
@@ -271,7 +273,7 @@ is_credible(const struct perf_head *head, struct text text)
 {
 	const struct perf_sample *const sample = &head->sample;
 
-	if (head->padded_ip || (head->fields & FIELD_TIME))
+	if (head->fields & FIELD_TIME)
 		return true;
 	if (!sample->has_ip)
 		return head->fields == FIELD_PID ||
@@ -299,14 +301,15 @@ perf_parse_head(struct text text, bool has_entries, struct perf_head *ret)
 	split(text, &words);
 
 	size_t count = find_padded_ip(&words);
-	ret->padded_ip = count < words.count;
-	if (!ret->padded_ip)
+	const bool padded_ip = count < words.count;
+	if (!padded_ip)
 		count = find_loose_ip(&words);
 	if (count < words.count) {
 		struct text rest = text_between(words.items[count].data, text_end(text));
 
 		ret->sample.has_ip = take_hex(&rest, &ret->sample.ip);
 		ret->fields |= FIELD_IP;
+		ret->ip_column = end_column(&words, count);
 		parse_place(rest, &ret->sample);
 	}
 
@@ -321,7 +324,7 @@ perf_parse_head(struct text text, bool has_entries, struct perf_head *ret)
 		    end_column(&words, count - 1) != COMM_WIDTH)
 			return false;
 	}
-	return has_entries || is_credible(ret, text);
+	return has_entries || padded_ip || is_credible(ret, text);
 }
 
 bool

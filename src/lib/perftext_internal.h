@@ -52,7 +52,7 @@ struct perf_head {
 	struct perf_sample sample; /* with no branches yet */
 	unsigned fields;
 	size_t pid_column; /* where the pid ends; 0 if that varies from line to line */
-	bool padded_ip;    /* the ip fills perf's column, so no digit of it is missing */
+	size_t ip_column;  /* where the ip ends */
 };
 
 /* Consumes the usual `pid ip` before a branch stack or the end of the line. */

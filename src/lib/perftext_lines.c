@@ -37,7 +37,7 @@ struct perf_parser {
 	struct {
 		bool exists;
 		unsigned fields;
-		size_t pid_column, depth, line_length;
+		size_t pid_column, ip_column, depth;
 	} last;
 };
 
@@ -72,6 +72,15 @@ perf_parser_destroy(struct perf_parser *parser)
 	})
 #define keep_text(vec, piece) ((vec)->count = 0, (piece) = append_text(vec, piece))
 
+static void
+remember(struct perf_parser *parser, const struct perf_head *head)
+{
+	parser->last.exists = true;
+	parser->last.fields = head->fields;
+	parser->last.pid_column = head->pid_column;
+	parser->last.ip_column = head->ip_column;
+}
+
 /* The branches are those just parsed into the batch's spare room. */
 static void
 emit_sample(struct perf_parser *parser, const struct perf_head *head, size_t depth)
@@ -85,9 +94,6 @@ emit_sample(struct perf_parser *parser, const struct perf_head *head, size_t dep
 	append_text(&batch->text, head->sample.symbol);
 	append_text(&batch->text, head->sample.dso);
 
-	parser->last.exists = true;
-	parser->last.fields = head->fields;
-	parser->last.pid_column = head->pid_column;
 	parser->last.depth = depth;
 	parser->state = BETWEEN_SAMPLES;
 }
@@ -124,16 +130,15 @@ finish_sample(struct perf_parser *parser)
 static void
 skip_damage(struct perf_parser *parser, enum doubt doubt)
 {
-	const bool counted =
-		is_skipping(parser) || (parser->doubt == AFTER_CUT && doubt != AFTER_CUT);
+	const bool second_half = parser->doubt == AFTER_CUT && doubt != AFTER_CUT;
 
-	if (!counted && parser->damaged++ == 0)
+	if (!second_half && !is_skipping(parser) && parser->damaged++ == 0)
 		parser->first_damaged = parser->line.number;
 	if (is_inside_chain(parser) || is_skipping(parser))
 		parser->state = AWAITING_FRAMES;
 	else
 		finish_sample(parser);
-	parser->doubt = doubt;
+	parser->doubt = second_half ? NO_DOUBT : doubt;
 }
 
 /* Where the first of the messages that perf prints amid its output starts, or NULL. */
@@ -162,12 +167,19 @@ skip_line(struct perf_parser *parser)
 
 	take_blanks(&text);
 	const char *const message = find_message(text);
-	if (message && message > text.data)
+	if (message && message > text.data) {
+		struct perf_head head;
+
 		skip_damage(parser, AFTER_CUT);
-	else if (parser->state == HOLDING_CHAIN || perf_find_entry_flags(text) ||
-		 (!message &&
-		  (resembles || text_find(text, "/0x") || text_find(text, PERF_RECORD_PREFIX) ||
-		   memchr(text.data, 0, text.length))))
+		/* With no sample yet to go by, the first half will do if it has several fields. */
+		if (!parser->last.exists &&
+		    perf_parse_head(text_between(parser->line.text.data, message), true, &head) &&
+		    __builtin_popcount(head.fields) > 1)
+			remember(parser, &head);
+	} else if (parser->state == HOLDING_CHAIN || perf_find_entry_flags(text) ||
+		   (!message &&
+		    (resembles || text_find(text, "/0x") || text_find(text, PERF_RECORD_PREFIX) ||
+		     memchr(text.data, 0, text.length))))
 		skip_damage(parser, message ? AFTER_CUT : AFTER_DAMAGE);
 	else if (parser->doubt == NO_DOUBT)
 		parser->doubt = AFTER_PROSE;
@@ -176,16 +188,21 @@ skip_line(struct perf_parser *parser)
 static bool
 is_second_half(const struct perf_parser *parser, const struct perf_head *head)
 {
-	if (parser->doubt == NO_DOUBT && !is_skipping(parser))
-		return false;
-	if (!parser->last.exists)
-		return parser->doubt == AFTER_CUT ||
-		       (parser->doubt == AFTER_DAMAGE && !(head->fields & FIELD_PID));
+	const struct text line = parser->line.text;
 
-	/* In a call chain the ip comes later. */
-	const unsigned missing = parser->last.fields & ~head->fields;
-	return missing ||
-	       (parser->doubt >= AFTER_DAMAGE && head->pid_column < parser->last.pid_column);
+	/* The end of a frame can pass for a pid, but for the blank that perf puts after one. */
+	if (is_skipping(parser) && (!head->fields || text_is_hex(line)))
+		return true;
+	if (parser->doubt == NO_DOUBT)
+		return false;
+	if (parser->last.exists)
+		return (parser->last.fields & ~head->fields) ||
+		       (parser->doubt >= AFTER_DAMAGE &&
+			head->pid_column < parser->last.pid_column);
+	if (parser->doubt == AFTER_CUT)
+		return !is_blank(line.data[0]) || !(head->fields & FIELD_PID) ||
+		       !head->sample.has_ip;
+	return parser->doubt == AFTER_DAMAGE && !(head->fields & FIELD_PID);
 }
 
 /* A last line with no newline is whole if it is no less than the sample before it. */
@@ -196,8 +213,7 @@ is_cut_short(const struct perf_parser *parser, const struct perf_head *head, siz
 		return false;
 	if (depth || parser->last.depth)
 		return depth < parser->last.depth;
-	return !head->padded_ip &&
-	       (!head->sample.has_ip || parser->line.text.length < parser->last.line_length);
+	return !head->sample.has_ip || head->ip_column < parser->last.ip_column;
 }
 
 static void
@@ -225,6 +241,8 @@ take_sample(struct perf_parser *parser, const struct perf_head *head, struct tex
 			finish_sample(parser);
 		else
 			parser->state = HOLDING_CHAIN;
+		if (!parser->last.exists)
+			remember(parser, head ?: &parser->held);
 		skip_damage(parser, find_message(entries) ? AFTER_CUT : AFTER_DAMAGE);
 	} else if (is_cut_short(parser, head ?: &parser->held, depth)) {
 		if (!head)
@@ -241,7 +259,7 @@ take_sample(struct perf_parser *parser, const struct perf_head *head, struct tex
 	} else {
 		finish_sample(parser);
 		parser->doubt = NO_DOUBT;
-		parser->last.line_length = parser->line.text.length;
+		remember(parser, head);
 		if (entries.length)
 			emit_sample(parser, head, depth);
 		else
@@ -258,7 +276,8 @@ take_frame(struct perf_parser *parser)
 		head = parser->held;
 	if (is_skipping(parser)) {
 		parser->state = SKIPPING_FRAMES;
-	} else if (!perf_parse_frame(parser->line.text, &head.sample)) {
+	} else if (parser->line.unterminated ||
+		   !perf_parse_frame(parser->line.text, &head.sample)) {
 		skip_damage(parser, AFTER_DAMAGE);
 		parser->state = AWAITING_FRAMES;
 	} else if (parser->state == HOLDING_CHAIN) {
@@ -353,6 +372,9 @@ take_other_line(struct perf_parser *parser)
 
 	if (record) {
 		take_record(parser, record);
+	} else if (!entries.length && text_starts_with(line, "\t\t")) {
+		/* Only PERF_RECORD_NAMESPACES goes on in such lines. */
+		return true;
 	} else if (!entries.length && !check_fields(parser, line)) {
 		return false;
 	} else if (!entries.length && text_find(line, "DEFERRED CALLCHAIN")) {
@@ -386,7 +408,7 @@ take_line(struct perf_parser *parser)
 		/* Messages have empty lines too, so only one after a frame ends the skipping. */
 		if (parser->state == SKIPPING_FRAMES)
 			parser->doubt = NO_DOUBT;
-		if (parser->state != AWAITING_FRAMES)
+		if (parser->state != AWAITING_FRAMES && !parser->line.unterminated)
 			finish_sample(parser);
 	} else if (text.data[0] != '#') {
 		return take_other_line(parser);
@@ -398,8 +420,7 @@ static void
 take_end(struct perf_parser *parser)
 {
 	/* A chain lacks the branch stack that the one before it had. */
-	if (is_inside_chain(parser) && parser->last.depth &&
-	    (parser->state == HOLDING_CHAIN || parser->held.sample.ip_from_call_chain))
+	if (parser->state == HOLDING_CHAIN && parser->last.depth)
 		skip_damage(parser, NO_DOUBT);
 	finish_sample(parser);
 }

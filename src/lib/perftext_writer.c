@@ -64,33 +64,16 @@ make_room(struct perf_writer *writer, size_t size)
 	       perf_writer_flush(writer);
 }
 
-static int32_t
-printable_pid(int32_t pid)
+/* Stock perf2bolt needs a comm, a pid and a time in front of a record. */
+static bool
+write_record(struct perf_writer *writer, int32_t pid, const char *record)
 {
-	return pid < 0 ? -1 : pid;
-}
+	if (strchr(record, '\n'))
+		return fail("perf text cannot hold a name with a newline in it; rename the file");
 
-bool
-perf_write_mapping(struct perf_writer *writer, const struct perf_mapping *mapping)
-{
-	const int32_t pid = printable_pid(mapping->pid);
-	char identity[2 * sizeof(mapping->build_id) + 3] = "00:00 0 0";
-
-	if (memchr(mapping->path.data ?: "", '\n', mapping->path.length))
-		return fail(
-			"a path with a newline in it cannot be written as perf text; rename the file");
-	for (size_t i = 0; i < mapping->build_id_size; i++)
-		sprintf(identity + 1 + 2 * i, "%02x>", mapping->build_id[i]);
-	if (mapping->build_id_size)
-		identity[0] = '<';
-
-	/* Stock perf2bolt needs a comm, a pid and a time in front. */
-	AUTO_FREE char *line = xasprintf(
-		"%16s %*" PRId32 "     0.000000: " PERF_RECORD_PREFIX "MMAP2 %" PRId32 "/%" PRId32
-		": [%#" PRIx64 "(%#" PRIx64 ") @ %#" PRIx64 " %s]: r-xp %.*s%s\n",
-		"ocolos", PID_WIDTH, pid, pid, pid, mapping->start, mapping->length,
-		mapping->offset, identity, (int)mapping->path.length, mapping->path.data ?: "",
-		mapping->deleted ? " (deleted)" : "");
+	AUTO_FREE char *line =
+		xasprintf("%16s %*" PRId32 "     0.000000: " PERF_RECORD_PREFIX "%s\n", "ocolos",
+			  PID_WIDTH, pid, record);
 	const struct text text = text_of(line);
 	if (!make_room(writer, text.length))
 		return false;
@@ -98,6 +81,37 @@ perf_write_mapping(struct perf_writer *writer, const struct perf_mapping *mappin
 		return write_out(writer, text.data, text.length);
 	writer->next = put_text(writer->next, text);
 	return true;
+}
+
+bool
+perf_write_mapping(struct perf_writer *writer, const struct perf_mapping *mapping)
+{
+	const int32_t pid = mapping->pid < 0 ? -1 : mapping->pid;
+	char identity[2 * sizeof(mapping->build_id) + 3] = "00:00 0 0";
+
+	for (size_t i = 0; i < mapping->build_id_size; i++)
+		sprintf(identity + 1 + 2 * i, "%02x>", mapping->build_id[i]);
+	if (mapping->build_id_size)
+		identity[0] = '<';
+
+	AUTO_FREE char *record =
+		xasprintf("MMAP2 %" PRId32 "/%" PRId32 ": [%#" PRIx64 "(%#" PRIx64 ") @ %#" PRIx64
+			  " %s]: r-xp %.*s%s",
+			  pid, pid, mapping->start, mapping->length, mapping->offset, identity,
+			  (int)mapping->path.length, mapping->path.data ?: "",
+			  mapping->deleted ? " (deleted)" : "");
+	return write_record(writer, pid, record);
+}
+
+bool
+perf_write_exec(struct perf_writer *writer, int32_t pid, const char *name)
+{
+	AUTO_FREE char *record = xasprintf("COMM exec: %s:%" PRId32 "/%" PRId32, name, pid, pid);
+
+	/* A program chooses its own name, and nothing depends on it. */
+	for (char *newline; (newline = strchr(record, '\n'));)
+		*newline = '?';
+	return write_record(writer, pid, record);
 }
 
 static char *

@@ -77,6 +77,8 @@ copy_record(struct perf_writer *writer, const struct perf_record *record)
 				       sample->branch_count));
 	else if (record->kind == PERF_MAPPING)
 		must(perf_write_mapping(writer, &record->mapping));
+	else if (record->kind == PERF_EXEC)
+		must(perf_write_exec(writer, record->task.pid, "app"));
 }
 
 int
