@@ -4,3 +4,7 @@ GENERATION_OBJECTS = $(patsubst %,$(BUILD)/src/ocolos-swap/%.o,bolt_options eh g
 
 $(BUILD)/t/helper/make-generation: $(GENERATION_OBJECTS)
 LIBS_ocolos-swap += $(if $(wildcard src/ocolos-swap/main.c),,-Wl,--unresolved-symbols=ignore-all)
+
+FUZZ_SOURCES_eh_frame = src/ocolos-swap/eh.c
+FUZZ_SOURCES_lsda = src/ocolos-swap/eh.c
+FUZZ_SOURCES_plan = src/ocolos-swap/plan.c

@@ -1,0 +1,121 @@
+#!/bin/sh
+# Code that a generation must relocate with care, or leave alone.
+. "$(dirname "$0")/test-lib.sh"
+. "$TOP/t/fixtures-generation.sh"
+
+# BOLT is not told to skip anything.
+options='-enable-bat -jump-tables=move -no-huge-pages -reorder-blocks=reverse -split-functions'
+
+# build RELEASE [COMPILER-OPTION...]
+build() (
+	release=$1
+	shift
+	# shellcheck disable=SC2086
+	gcc -O2 -fno-pie -no-pie -fcf-protection=none -Wl,--emit-relocs "$@" \
+		"$TOP/t/fixtures/traps.c" -o traps &&
+		bolt_plain "$release" traps traps.bolt $options &&
+		make-generation traps traps.bolt 0 0x70000000 traps.gen >plan
+)
+
+# The generation's results, in ./actual, are the original's.
+runs_alike() {
+	./traps >original &&
+		./traps ./traps.gen "$(address_of traps.gen run_all)" >actual &&
+		sed 's/ new$/ old/' actual | test_cmp original -
+}
+
+ran() {
+	test_grep "^$1 .* $2\$" actual && test "$(grep "^$1 " actual | grep -cv " $2\$")" -eq 0
+}
+
+for release in 19 22; do
+	test_expect_success BOLT$release "BOLT $release: set up a constant that equals a new address" '
+		build $release &&
+		lookalike=$(address_of traps.bolt taken) &&
+		build $release -DLOOKALIKE=$lookalike &&
+		test "$(address_of traps.bolt taken)" = "$lookalike" &&
+		runs_alike
+	'
+
+	test_expect_success BOLT$release "BOLT $release: the constant stays, the address goes back" '
+		test_grep "^uses_constant $lookalike new" actual &&
+		test_grep "^takes_address $(address_of traps taken) new" actual
+	'
+
+	test_expect_success BOLT$release "BOLT $release: a function with both is left" '
+		test_grep "^left unclear-operand uses_both$" plan &&
+		ran uses_both old &&
+		ran run_all new
+	'
+
+	test_expect_success BOLT$release "BOLT $release: a switch moves, computed goto does not" '
+		ran switches new &&
+		test_grep "^left computed-goto label_table$" plan &&
+		test_grep "^left computed-goto label_value$" plan &&
+		ran label_table old &&
+		ran label_value old
+	'
+
+	test_expect_success BOLT$release "BOLT $release: code that depends on its neighbour is left" '
+		test_grep "^left runs-past-its-end runs_on$" plan &&
+		test_grep "^left tied-to-left-code jumps_into_left$" plan &&
+		nm traps.gen >symbols &&
+		test_grep ! "runs_on|jumps_into_left|label_|uses_both" symbols
+	'
+
+	test_expect_success BOLT$release "BOLT $release: entries that cannot take a jump" '
+		cat >expect <<-END &&
+		left entry-across-pages across_pages
+		left short-entry unpadded
+		left target-in-entry blocks_at_once
+		left target-in-entry calls_at_once
+		left target-in-entry case_in_entry
+		left target-in-entry entered_by_other
+		END
+		grep -E "^left [a-z-]*entry" plan | grep -v data_follows | sort | test_cmp expect - &&
+		test_grep ! "^entry data_follows " plan
+	'
+
+	test_expect_success BOLT$release "BOLT $release: entries that can" '
+		for name in padded calls_for_five loops_to_start enters_other; do
+			test_grep "^entry $name $(address_of traps $name) " plan || return 1
+		done &&
+		at=$(printf %#x $(($(address_of traps guarded) + 4))) &&
+		to=$(printf %#x $(($(address_of traps.gen guarded) - 0x70000000))) &&
+		test_grep "^entry guarded $at $to$" plan
+	'
+
+	test_expect_success BOLT$release "BOLT $release: a table held in a register pins its frames" '
+		test "$(grep ^pinned plan)" = "pinned case_in_entry"
+	'
+
+	test_expect_success BOLT$release "BOLT $release: a constant that equals a new table stays" '
+		table=$(objdump -d --disassemble=switches traps.bolt |
+			sed -n "s/.*jmp  *\*\(0x[0-9a-f]*\)(,.*/\1/p") &&
+		build $release -DLOOKALIKE=$table &&
+		objdump -d --disassemble=switches traps.bolt | grep -F "*$table(" &&
+		runs_alike &&
+		test_grep "^uses_constant $table new" actual &&
+		ran uses_both new &&
+		ran switches new
+	'
+done
+
+test_expect_success BOLT22 'position-independent code in a non-PIE' '
+	build 22 -fPIC &&
+	runs_alike &&
+	ran switches new &&
+	ran takes_address new &&
+	ran label_table old &&
+	ran label_value old
+'
+
+test_expect_success BOLT22 'unoptimised code' '
+	build 22 -O0 &&
+	runs_alike &&
+	ran switches new &&
+	ran label_table old &&
+	ran label_value old
+'
+
+test_done
