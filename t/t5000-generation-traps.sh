@@ -90,10 +90,10 @@ for release in 19 22; do
 	'
 
 	test_expect_success BOLT$release "BOLT $release: a constant that equals a new table stays" '
-		table=$(objdump -d traps.bolt | sed -n "/<switches>:/,/^$/p" |
-			sed -n "s/.*jmp  *\*\(0x[0-9a-f]*\)(,.*/\1/p") &&
+		table=$(objdump -d traps.bolt | sed -n "/^0.*<switches.*>:/,/^$/p" |
+			sed -n "s/.*jmp  *\*\(0x[0-9a-f]*\)(,.*/\1/p" | tail -n 1) &&
 		build $release -DLOOKALIKE=$table &&
-		objdump -d traps.bolt | sed -n "/<switches>:/,/^$/p" | grep -F "*$table(" &&
+		objdump -d traps.bolt | sed -n "/^0.*<switches.*>:/,/^$/p" | grep -F "*$table(" &&
 		runs_alike &&
 		test_grep "^uses_constant $table new" actual &&
 		ran uses_both new &&

@@ -18,11 +18,12 @@ build_id() {
 }
 
 # BOLT 22 can link its output for any address, which gives the right answer for a generation.
+# -split-eh copies types that no action names, and those are left as they are.
 for kind in pie no-pie; do
 	test_expect_success BOLT22 "$kind: the tables equal those that BOLT links for that address" '
 		app=$(victim_build g++ -f$kind -$kind)/app &&
-		bolt_safe 22 "$app" app.bolt &&
-		bolt_safe 22 "$app" oracle -custom-allocation-vma=0x2000000 &&
+		bolt_safe 22 "$app" app.bolt -split-eh=0 &&
+		bolt_safe 22 "$app" oracle -split-eh=0 -custom-allocation-vma=0x2000000 &&
 		start=$(($(section_field oracle .text address) - 4096)) &&
 		make-generation "$app" app.bolt 0 $start app.gen >plan &&
 		test $(($(section_field app.bolt .text address))) -lt $start &&

@@ -63,7 +63,7 @@ test_expect_success BOLT16 'an old BOLT' '
 for option in -icf --icf=safe -use-old-text -frame-opt=all -reg-reassign -inline-all -icp=all \
 	-hugify -simplify-rodata-loads -jt-footprint-reduction -relocs=0 '-frame-opt hot'; do
 	test_expect_success BOLT22 "unsafe option: $option" '
-		bolt_safe 22 app bad.bolt $option &&
+		bolt_plain 22 app bad.bolt -enable-bat $option &&
 		test_refuses "unsafe llvm-bolt option ${option% *}: it .*--bolt-flags" \
 			make-generation app bad.bolt
 	'
@@ -78,9 +78,9 @@ test_expect_success BOLT22 'options that cannot be seen' '
 '
 
 test_expect_success BOLT22 'a writable section, whatever the recorded options say' '
-	bolt_plain 22 app bad.bolt -enable-bat -skip-funcs=label_.+ -hugify &&
-	overwrite bad.bolt -hugify "-lite=1" &&
-	test_refuses "added the (writable|unknown) section" make-generation app bad.bolt
+	bolt_plain 22 app bad.bolt -enable-bat -instrument &&
+	overwrite bad.bolt -instrument -dyno-stats &&
+	test_refuses "added the writable section" make-generation app bad.bolt
 '
 
 test_expect_success BOLT22 'any order of blocks and functions, and unsafe options turned off' '
