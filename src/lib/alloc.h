@@ -39,7 +39,12 @@ void *vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
 		 ? (void)((vec)->items = vec_grow((vec)->items, &(vec)->capacity,                  \
 						  (vec)->count + (extra), sizeof(*(vec)->items)))  \
 		 : (void)0)
-#define vec_push(vec, ...) (vec_reserve(vec, 1), (void)((vec)->items[(vec)->count++] = __VA_ARGS__))
+#define vec_push(vec, ...)                                                                         \
+	({                                                                                         \
+		__typeof__(*(vec)->items) const pushed_ = __VA_ARGS__;                             \
+		vec_reserve(vec, 1);                                                               \
+		(void)((vec)->items[(vec)->count++] = pushed_);                                    \
+	})
 #define vec_last(vec) ((vec)->items[(vec)->count - 1])
 #define vec_for_each(item, vec)                                                                    \
 	for (__auto_type item = (vec)->items; item && item < (vec)->items + (vec)->count; item++)

@@ -13,7 +13,8 @@ add_entry(struct bat *bat, uint64_t output, uint64_t input, bool is_branch)
 {
 	struct bat_table *const table = &vec_last(&bat->tables);
 
-	if (output > INT32_MAX || input > INT32_MAX ||
+	/* BOLT 22 may list a branch that lies in another fragment, at an offset modulo 2^32. */
+	if (output > UINT32_MAX || input > INT32_MAX ||
 	    (table->entry_count && output < vec_last(&bat->entries).output))
 		return false;
 	vec_push(&bat->entries, (struct bat_entry){(uint32_t)output, input & INT32_MAX, is_branch});
