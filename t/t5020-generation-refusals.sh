@@ -63,7 +63,7 @@ test_expect_success BOLT16 'an old BOLT' '
 for option in -icf --icf=safe -use-old-text -frame-opt=all -reg-reassign -inline-all -icp=all \
 	-hugify -simplify-rodata-loads -jt-footprint-reduction -relocs=0 '-frame-opt hot'; do
 	test_expect_success BOLT22 "unsafe option: $option" '
-		bolt_plain 22 app bad.bolt -enable-bat $option &&
+		bolt_plain 22 app bad.bolt -enable-bat -lite=1 $option &&
 		test_refuses "unsafe llvm-bolt option ${option% *}: it .*--bolt-flags" \
 			make-generation app bad.bolt
 	'
