@@ -32,6 +32,12 @@ xreallocarray(void *old, size_t count, size_t size)
 	return checked(reallocarray(old, count ? count : 1, size ? size : 1));
 }
 
+void *
+xaligned_alloc(size_t alignment, size_t size)
+{
+	return checked(aligned_alloc(alignment, size + -size % alignment));
+}
+
 char *
 xstrdup(const char *text)
 {

@@ -259,3 +259,11 @@ bat_entry_below(const struct bat *bat, const struct bat_table *table, uint64_t o
 	const size_t count = count_up_to(entries, table->entry_count, output, offset);
 	return count ? &entries[count - 1] : NULL;
 }
+
+uint64_t
+bat_translate(const struct bat *bat, const struct bat_table *table, uint64_t offset)
+{
+	const struct bat_entry *const entry = bat_entry_below(bat, table, offset);
+
+	return entry ? entry->input + (offset - entry->output) : offset;
+}

@@ -48,3 +48,7 @@ const struct bat_table *bat_table_below(const struct bat *bat, uint64_t address)
 /* The table's last entry at or below the output offset, or NULL. */
 const struct bat_entry *bat_entry_below(const struct bat *bat, const struct bat_table *table,
 					uint64_t offset);
+
+/* BOLT's rule for a branch target or an ip: the entry's input offset, plus the way past the entry.
+ */
+uint64_t bat_translate(const struct bat *bat, const struct bat_table *table, uint64_t offset);

@@ -15,6 +15,12 @@ struct bytes {
 	size_t size;
 };
 
+static inline bool
+bytes_equal(struct bytes a, struct bytes b)
+{
+	return a.size == b.size && (!a.size || memcmp(a.data, b.data, a.size) == 0);
+}
+
 struct cursor {
 	struct bytes bytes;
 	size_t offset; /* once bad: where the bad value began */

@@ -8,6 +8,8 @@
 #include "lib/image.h"
 
 #define GENERATION_SECTION ".note.ocolos.generation"
+/* How the name of every generation file ends, so that one is known even when it is gone. */
+#define GENERATION_SUFFIX ".gen"
 
 enum { GENERATION_VERSION = 1 };
 

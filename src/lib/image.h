@@ -37,6 +37,12 @@ image_is_pie(const struct image *image)
 	return image->header.e_type == ET_DYN;
 }
 
+static inline bool
+segment_is_code(const Elf64_Phdr *segment)
+{
+	return segment->p_type == PT_LOAD && (segment->p_flags & PF_X) && segment->p_filesz;
+}
+
 /* Whether it is a program rather than a shared library. */
 bool image_is_executable(const struct image *image);
 /* Whether llvm-bolt wrote it. */

@@ -149,7 +149,7 @@ size_of(const struct pairing *pairing, const struct bat_table *table)
 	const struct section *const section =
 		image_section_containing(&layout->image, table->address);
 
-	if (!section || !table->entry_count)
+	if (!section || !table->entry_count || (layout->is_generation && !declared))
 		return 0;
 
 	uint64_t room = section->header.sh_addr + section->header.sh_size - table->address;

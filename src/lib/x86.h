@@ -26,7 +26,7 @@ struct instruction {
 	uint64_t table;
 };
 
-enum { X86_LONGEST_INSTRUCTION = 15, X86_ENDBR_LENGTH = 4 };
+enum { X86_LONGEST_INSTRUCTION = 15, X86_ENDBR_LENGTH = 4, X86_PAGE_SIZE = 4096 };
 
 /* Decodes the start of `code`, which lies at `address`; false if it is no instruction. */
 bool x86_decode(struct bytes code, uint64_t address, struct instruction *ret);

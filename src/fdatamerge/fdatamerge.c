@@ -1,0 +1,164 @@
+/* Makes one BOLT profile of any mix of sample text and fdata files.  Also known as perf2fdata. */
+#include "fdatamerge/tally.h"
+#include "lib/output.h"
+
+static const char help[] =
+	"usage: fdatamerge [--binary ELF] [--orig ELF] [--maps FILE] [--symfs DIR]\n"
+	"                  [--ignore-build-id] [--pre-aggregated] [-o OUT] [[--weight W] FILE]...\n"
+	"\n"
+	"Make one profile for llvm-bolt of perf script text and fdata files.\n"
+	"\n"
+	"  --binary ELF        the program that was sampled, plain or BOLTed\n" RECORDING_HELP
+	"  --pre-aggregated    write input for perf2bolt --pa instead\n"
+	"  -o, --output OUT    write here, whole or not at all\n"
+	"  --weight W          multiply the counts of the next FILE by W\n";
+
+struct source {
+	const char *path;
+	double weight;
+};
+
+struct job {
+	struct recording_options settings;
+	const char *binary, *output_path;
+	bool pre_aggregated;
+	VEC(struct source) sources;
+
+	struct recording recording;
+	char *announced_original;
+	struct fdata *fdata;
+	struct table edges; /* of the current input; of all of them if they are to be written */
+	bool saw_samples;
+};
+
+static void
+job_deinit(struct job *job)
+{
+	recording_deinit(&job->recording);
+	fdata_destroy(job->fdata);
+	table_deinit(&job->edges);
+	vec_deinit(&job->sources);
+	free(job->announced_original);
+}
+
+static void
+parse_options(struct job *job, int argc, char **argv)
+{
+	enum { OPERAND = 1, BINARY = OPTION_FILTERS_OWN, PRE_AGGREGATED, WEIGHT };
+	static const struct option options[] = {
+		{"binary", required_argument, NULL, BINARY},
+		{"output", required_argument, NULL, 'o'},
+		{"pre-aggregated", no_argument, NULL, PRE_AGGREGATED},
+		{"weight", required_argument, NULL, WEIGHT},
+		RECORDING_OPTIONS,
+		COMMON_OPTIONS,
+	};
+	const char *weight_text = NULL;
+	double weight = 1;
+
+	for (int option; (option = next_option(argc, argv, "-o:", options, help)) != -1;) {
+		if (option == OPERAND) {
+			vec_push(&job->sources, (struct source){optarg, weight});
+			weight_text = NULL;
+			weight = 1;
+		} else if (option == WEIGHT) {
+			weight_text = optarg;
+			weight = decimal_argument("--weight", optarg, 0, FDATA_MOST_WEIGHT);
+			if (weight > 0 && weight < FDATA_LEAST_WEIGHT)
+				usage_error(
+					"--weight counts to nine decimal places, and '%s' is less",
+					optarg);
+		} else if (option == BINARY) {
+			job->binary = optarg;
+		} else if (option == 'o') {
+			job->output_path = optarg;
+		} else if (option == PRE_AGGREGATED) {
+			job->pre_aggregated = true;
+		} else {
+			recording_option(&job->settings, option);
+		}
+	}
+	if (weight_text && job->sources.count && optind == argc)
+		usage_error("--weight %s has no file after it", weight_text);
+	for (int i = optind; i < argc; i++)
+		vec_push(&job->sources, (struct source){argv[i], i == optind ? weight : 1});
+	if (!job->sources.count) {
+		vec_push(&job->sources, (struct source){NULL, weight});
+		recording_outlast_interrupt();
+	}
+	vec_for_each (source, &job->sources)
+		if (job->pre_aggregated && source->weight != 1)
+			usage_error("--weight does not go with --pre-aggregated");
+}
+
+/* lbrmap passes on an original that it was told of, so that no argument is needed here. */
+static bool
+heed_announced_original(struct job *job, struct text start)
+{
+	struct family *const family = &job->recording.family;
+	const char *const end = start.length ? memchr(start.data, '\n', start.length) : NULL;
+
+	if (family->named || !end || !text_starts_with(start, ORIGINAL_COMMENT))
+		return true;
+
+	const char *const path = start.data + strlen(ORIGINAL_COMMENT);
+	job->announced_original = xstrndup(path, (size_t)(end - path) - (end[-1] == '\r'));
+	job->settings.family.original_path = job->announced_original;
+	family_deinit(family);
+	return family_init(family, NULL, &job->settings.family) ||
+	       fail_context("the original that lbrmap was given; name it with --orig");
+}
+
+static bool
+add_input(struct job *job, struct input *input, double weight)
+{
+	struct text start;
+
+	if (!input_peek(input, &start.data, &start.length))
+		return false;
+	if (fdata_recognise(start.data, start.length)) {
+		if (job->pre_aggregated)
+			return fail(
+				"%s: fdata cannot become pre-aggregated input; give samples only",
+				input_name(input));
+		return fdata_read(job->fdata, input, weight);
+	}
+	job->saw_samples = true;
+	if (!heed_announced_original(job, start) ||
+	    !tally_input(&job->recording, input, &job->edges, job->fdata))
+		return false;
+	if (job->pre_aggregated)
+		return true;
+
+	const bool added = tally_to_fdata(&job->edges, &job->recording.family, weight, job->fdata);
+	table_deinit(&job->edges);
+	return added || fail_context("%s", input_name(input));
+}
+
+int
+main(int argc, char **argv)
+{
+	AUTO(job_deinit) struct job job = {.fdata = fdata_create()};
+	AUTO(output_deinit) struct output output = {0};
+	struct family *const family = &job.recording.family;
+
+	parse_options(&job, argc, argv);
+	must(recording_init(&job.recording, job.binary, &job.settings));
+	job.recording.spaces.named_ran = true;
+	must(output_open(&output, job.output_path, 0666));
+	vec_for_each (source, &job.sources) {
+		struct input *const input = input_create(source->path);
+
+		must(input && add_input(&job, input, source->weight));
+		input_destroy(input);
+	}
+	if (job.saw_samples) {
+		recording_report(&job.recording);
+		must(recording_check(&job.recording));
+	}
+	must(job.pre_aggregated ? tally_write_pre_aggregated(&job.edges, output.stream)
+				: fdata_write(job.fdata, family->named ? &family->program : NULL,
+					      output.stream));
+	must(output_commit(&output));
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,60 @@
+/* Whole samples, replayed step by step.  Each distinct step is walked once and then remembered. */
+#pragma once
+
+#include "lib/space.h"
+#include "lib/walk.h"
+
+/* A taken branch of the wanted layout, or a break in the path. */
+struct hop {
+	uint64_t from, to; /* link-time addresses; 0 for the sample's own, outside the program */
+	bool is_sampled, is_break;
+};
+
+/* One cache line.  What a step does depends on its key and on where the wanted code stood. */
+struct step {
+	struct step_key key;
+	uint64_t entered, left;      /* the walker's position before and after */
+	uint64_t count, mispredicts; /* since the user last cleared them */
+	uint32_t first_hop;
+	uint32_t hop_count : 28, split : 2, translated : 1, inside : 1;
+};
+
+/* One entry of the last sample, and what it came to. */
+struct leg {
+	const struct branch *branch;
+	uint32_t first_hop, hop_count; /* LEG_OUTSIDE hops if it lies wholly outside the program */
+};
+
+enum { LEG_OUTSIDE = INT32_MAX };
+
+/* What became of a sample.  Where several apply, the last one counts. */
+enum fate { FATE_OUTSIDE, FATE_PASSED, FATE_TRANSLATED, FATE_DIVERGED, FATE_MISFIT, FATES };
+
+struct replay {
+	struct walker walker;
+	bool wants_hops;    /* and legs; without them only the counts are kept */
+	struct table steps; /* of struct step, by key */
+	/* The rare steps whose key is in the first table with another `entered`; by both. */
+	struct table variants;
+	struct table ips;
+	VEC(struct hop) hops;
+	VEC(struct leg) legs; /* oldest first */
+	uint64_t steps_inside, steps_misfit;
+};
+
+/* The wanted code may be set later, but before the first sample that touches the program. */
+void replay_deinit(struct replay *replay);
+
+/* Entries with an end in the kernel are passed over: an interrupt is no branch of the program's. */
+enum fate replay_sample(struct replay *replay, const struct space *space,
+			const struct perf_sample *sample);
+
+struct known_ip {
+	uint64_t place;
+	uint64_t address; /* in the wanted file; 0 if it is outside the program */
+	uint64_t count;   /* for the user to keep */
+	enum fate fate;
+};
+
+/* Valid until the next call. */
+struct known_ip *replay_ip(struct replay *replay, uint64_t place);
