@@ -3,7 +3,6 @@ GENERATION_OBJECTS = $(patsubst %,$(BUILD)/src/ocolos-swap/%.o,bolt_options eh g
 	generation_file plan relocation relocation_code relocation_unwind survey x86_operands)
 
 $(BUILD)/t/helper/make-generation: $(GENERATION_OBJECTS)
-LIBS_ocolos-swap += $(if $(wildcard src/ocolos-swap/main.c),,-Wl,--unresolved-symbols=ignore-all)
 
 FUZZ_SOURCES_eh_frame = src/ocolos-swap/eh.c
 FUZZ_SOURCES_lsda = src/ocolos-swap/eh.c

@@ -2,7 +2,7 @@
 
 #include "lib/note.h"
 
-enum { PLAN_NOTE_TYPE = 3, PAIR_BYTES = 16 };
+enum { PAIR_BYTES = 16 };
 
 const char *
 obstacle_name(enum obstacle obstacle)
@@ -45,7 +45,7 @@ plan_write(const struct plan *plan, struct buffer *out)
 	buffer_put_uint(&descriptor, plan->pinned.count, 4);
 	vec_for_each (range, &plan->pinned)
 		put_pair(&descriptor, range->start, range->end);
-	buffer_put_note(out, NOTE_OWNER, PLAN_NOTE_TYPE, buffer_bytes(&descriptor));
+	buffer_put_note(out, NOTE_OWNER, NOTE_PLAN, buffer_bytes(&descriptor));
 }
 
 static struct cursor
