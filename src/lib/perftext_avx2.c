@@ -1,6 +1,7 @@
 /*
- * Branch entries with AVX2.  The two addresses of an entry are converted together, one in each
- * half of a vector.  Whatever is accepted here, perftext_entries.c accepts with the same result.
+ * Branch entries with AVX2.  Whatever is accepted here, perftext_entries.c accepts with the same
+ * result.  Loads run past the end of the line, into the padding that input.h promises; the CR or LF
+ * there belongs to no part of an entry, and so ends each scan.
  */
 #include <immintrin.h>
 
@@ -18,91 +19,96 @@ perf_have_vectors(void)
 	       __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
 }
 
-static inline VECTOR_CODE __m256i
-load_halves(const void *low, const void *high)
+static const char hex_digits[] = "0123456789abcdef";
+
+static inline VECTOR_CODE __m128i
+load(const void *bytes)
 {
-	return _mm256_loadu2_m128i(high, low);
+	return _mm_loadu_si128(bytes);
 }
 
-static inline VECTOR_CODE uint32_t
-bits_of(__m256i comparison)
-{
-	return (uint32_t)_mm256_movemask_epi8(comparison);
-}
-
-static inline VECTOR_CODE __m256i
-digits_of(__m256i nibbles)
-{
-	return _mm256_shuffle_epi8(load_halves("0123456789abcdef", "0123456789abcdef"), nibbles);
-}
-
-/* Which of 64 bytes are blanks, control characters or not ASCII. */
-static inline VECTOR_CODE uint64_t
-separators_in(const char *text)
-{
-	const __m256i *const vectors = (const void *)text;
-	const __m256i printable = _mm256_set1_epi8('!');
-
-	return bits_of(_mm256_cmpgt_epi8(printable, _mm256_loadu_si256(vectors))) |
-	       (uint64_t)bits_of(_mm256_cmpgt_epi8(printable, _mm256_loadu_si256(vectors + 1)))
-		       << 32;
-}
-
-/* How many bytes, 32 at most, lie between '-' and '_' as those of cycles, type and spec do. */
+/* How many of the 16 comparisons held before the first that did not. */
 static inline VECTOR_CODE size_t
-details_length(const char *text)
+count_leading(__m128i comparisons)
 {
-	const __m256i bytes = _mm256_loadu_si256((const void *)text);
-	/* This moves '-' to the least signed value, so that one comparison checks both bounds. */
-	const __m256i moved = _mm256_add_epi8(bytes, _mm256_set1_epi8(0x80 - '-'));
-
-	return _tzcnt_u32(bits_of(_mm256_cmpgt_epi8(moved, _mm256_set1_epi8(-0x80 + '_' - '-'))));
+	return _tzcnt_u64((uint32_t)_mm_movemask_epi8(comparisons) + 1);
 }
 
-/* Whether the text starts with "/P/-/-/" and a digit, or with M or - for the P. */
-static inline bool
-has_plain_flags(const char *text)
+/* How many of the first 16 bytes lie each within its own bounds. */
+static inline VECTOR_CODE size_t
+count_within(const char *text, __m128i least, __m128i most)
 {
-	static const bool is_prediction[256] = {['P'] = true, ['M'] = true, ['-'] = true};
+	const __m128i bytes = load(text);
 
-	return is_prediction[(uint8_t)text[1]] && text[0] == '/' &&
-	       memcmp(text + 2, "/-/-", 4) == 0 && text[6] == '/' && is_digit(text[7]);
+	return count_leading(_mm_cmpeq_epi8(bytes, _mm_min_epu8(_mm_max_epu8(bytes, least), most)));
 }
 
-/* Parses "0xFROM/0xTO" and returns its end, or NULL. */
-static inline VECTOR_CODE const char *
-parse_addresses(const char *entry, struct branch *ret)
+/* Counts the digits, 16 at most, and gives their value as eight 16-bit lanes of a byte each. */
+static inline VECTOR_CODE size_t
+parse_hex(const char *text, __m128i *ret)
 {
 	/* From index 16 - N on, this puts N digits in reverse order and zeros after them. */
 	static const int8_t reverse[32] = {15, 14, 13, 12, 11, 10, 9,  8,  7,  6,  5,
 					   4,  3,  2,  1,  0,  -1, -1, -1, -1, -1, -1,
 					   -1, -1, -1, -1, -1, -1, -1, -1, -1, -1};
-	const char *const from = entry + 2;
-	const __m128i slashes =
-		_mm_cmpeq_epi8(_mm_loadu_si128((const void *)from), _mm_set1_epi8('/'));
-	const size_t from_length = _tzcnt_u32((uint32_t)_mm_movemask_epi8(slashes) | 1 << 16);
-	const char *const to = from + from_length + 3;
-
-	const __m256i text = load_halves(from, to);
-	const __m256i letters = _mm256_cmpgt_epi8(text, _mm256_set1_epi8('9'));
-	const __m256i nibbles = _mm256_and_si256(
-		_mm256_add_epi8(text, _mm256_and_si256(letters, _mm256_set1_epi8(9))),
-		_mm256_set1_epi8(15));
+	const __m128i bytes = load(text);
+	const __m128i values = _mm_min_epu8(_mm_sub_epi8(bytes, _mm_set1_epi8('0')),
+					    _mm_sub_epi8(bytes, _mm_set1_epi8('a' - 10)));
 	/* A byte is a digit if its value converts back to it. */
-	const uint32_t digits = bits_of(_mm256_cmpeq_epi8(digits_of(nibbles), text));
-	const size_t to_length = _tzcnt_u32(~(digits >> 16));
+	const __m128i digits =
+		_mm_shuffle_epi8(load(hex_digits), _mm_and_si128(values, _mm_set1_epi8(15)));
+	const size_t length = count_leading(_mm_cmpeq_epi8(digits, bytes));
 
-	if (memcmp(entry, "0x", 2) != 0 || to[-3] != '/' || memcmp(to - 2, "0x", 2) != 0 ||
-	    _tzcnt_u32(~digits) < from_length || !from_length || !to_length)
+	*ret = _mm_maddubs_epi16(_mm_shuffle_epi8(values, load(reverse + 16 - length)),
+				 _mm_set1_epi16(0x1001));
+	return length;
+}
+
+/* The end of "/P/-/-/CYCLES[/TYPE[/SPEC]]", or NULL. */
+static inline VECTOR_CODE const char *
+parse_flags(const char *flags, struct branch *ret)
+{
+	static const bool is_prediction[256] = {['P'] = true, ['M'] = true, ['-'] = true};
+	size_t length = count_within(flags, load("/-/-/-/0--------"), load("/P/-/-/9________"));
+
+	if (length < 8 || !is_prediction[(uint8_t)flags[1]])
 		return NULL;
+	ret->prediction = flags[1];
+	if (__builtin_expect(length < 16, true))
+		return flags + length;
+	for (size_t more = 16; more == 16; length += more)
+		more = count_within(flags + length, _mm_set1_epi8('-'), _mm_set1_epi8('_'));
+	return text_ends_with((struct text){flags, length}, "WRONG_PATH") ? NULL : flags + length;
+}
 
-	const __m256i reversed = _mm256_shuffle_epi8(
-		nibbles, load_halves(reverse + 16 - from_length, reverse + 16 - to_length));
-	const __m256i bytes = _mm256_maddubs_epi16(reversed, _mm256_set1_epi16(0x1001));
+/* Parses an entry from just after its first 0x, and returns its end or NULL. */
+static inline VECTOR_CODE const char *
+parse_entry(const char *from, struct branch *ret)
+{
+	__m128i from_value, to_value;
+	const char *const to = from + parse_hex(from, &from_value) + 3;
+	const size_t to_length = parse_hex(to, &to_value);
+	uint32_t between;
+
+	/* The first test also leaves empty slots to the portable code. */
+	memcpy(&between, to - 4, sizeof(between));
+	if (from[0] <= '0' || between >> 8 != ('/' | '0' << 8 | 'x' << 16) || !to_length)
+		return NULL;
 	_Static_assert(offsetof(struct branch, to) == 8, "one store fills both addresses");
-	_mm_storeu_si128((void *)ret, _mm_packus_epi16(_mm256_castsi256_si128(bytes),
-						       _mm256_extracti128_si256(bytes, 1)));
-	return to + to_length;
+	_mm_storeu_si128((void *)ret, _mm_packus_epi16(from_value, to_value));
+	return parse_flags(to + to_length, ret);
+}
+
+/* Where an entry of up to 48 bytes ends, found without parsing it. */
+static inline VECTOR_CODE const char *
+guess_end(const char *from)
+{
+	const __m256i bytes = _mm256_loadu_si256((const void *)(from + 14));
+
+	return from + 14 +
+	       _tzcnt_u64((uint32_t)_mm256_movemask_epi8(
+				  _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(' '))) |
+			  1ULL << 32);
 }
 
 VECTOR_CODE struct branch *
@@ -111,28 +117,39 @@ perf_take_plain_entries(struct text *text, struct branch *out)
 	const char *const end = text_end(*text);
 	const char *entry = text->data;
 
-	while (end - entry > PERF_ENTRY_MIN_LENGTH) {
-		/* The next entry is found without parsing this one, so the two can overlap in time.
-		 */
-		const uint64_t separators = separators_in(entry + PERF_ENTRY_MIN_LENGTH);
-		const size_t distance = _tzcnt_u64(separators);
-		const char *const entry_end = entry + PERF_ENTRY_MIN_LENGTH + distance;
-		const char *const flags = parse_addresses(entry, out);
+	for (bool more = memcmp(entry, "0x", 2) == 0; more; out++) {
+		const char *const guess = guess_end(entry + 2);
+		const char *next = guess + 2;
 
-		/* Leave empty slots to the portable code, and the G of SPEC_WRONG_PATH. */
-		if (!flags || !has_plain_flags(flags) ||
-		    flags + 8 + details_length(flags + 8) != entry_end ||
-		    (*entry_end != ' ' && entry_end != end) || entry_end[-6] == 'G' ||
-		    entry[2] == '0')
+		/*
+		 * Going by the guess lets the processor start on an entry before it has finished
+		 * the last.  This keeps the compiler from going by `parsed` once it knows them
+		 * equal.
+		 */
+		__asm__("" : "+r"(next));
+		const char *const parsed = parse_entry(entry + 2, out);
+		if (__builtin_expect(parsed == guess && memcmp(guess, "  0x", 4) == 0, true)) {
+			entry = next;
+			continue;
+		}
+		if (!parsed || (*parsed != ' ' && parsed != end))
 			break;
-		out++->prediction = flags[1];
-		if (__builtin_expect(memcmp(entry_end, "  ", 2) == 0, true))
-			entry = entry_end + 2;
-		else
-			entry = entry_end + 1;
+		for (entry = parsed; *entry == ' ';)
+			entry++;
+		more = memcmp(entry, "0x", 2) == 0;
 	}
-	*text = text_between(entry < end ? entry : end, end);
+	*text = text_between(entry, end);
 	return out;
+}
+
+/* Writes 16 digits without the first `zeros` of them, and returns the end. */
+static inline VECTOR_CODE char *
+put_digits(char *out, __m128i digits, size_t zeros)
+{
+	static const int8_t shift[32] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+
+	_mm_storeu_si128((void *)out, _mm_shuffle_epi8(digits, load(shift + zeros)));
+	return out + 16 - zeros;
 }
 
 VECTOR_CODE char *
@@ -140,27 +157,26 @@ perf_put_plain_entries(char *out, const struct branch *branches, size_t count)
 {
 	const __m128i big_endian =
 		_mm_set_epi8(8, 9, 10, 11, 12, 13, 14, 15, 0, 1, 2, 3, 4, 5, 6, 7);
+	const __m128i low_nibbles = _mm_set1_epi8(15);
 
+	/* Each store overwrites the surplus of the one before it. */
+	out = put_text(out, text_of(" 0x"));
 	for (const struct branch *branch = branches; count--; branch++) {
 		const size_t from_zeros = _lzcnt_u64(branch->from | 1) / 4;
 		const size_t to_zeros = _lzcnt_u64(branch->to | 1) / 4;
 		const char prediction = branch->prediction;
-		/* With the first digit at the top, what follows an address overwrites the surplus.
-		 */
-		const __m128i aligned = _mm_set_epi64x((int64_t)(branch->to << 4 * to_zeros),
-						       (int64_t)(branch->from << 4 * from_zeros));
-		const __m256i bytes = _mm256_cvtepu8_epi16(_mm_shuffle_epi8(aligned, big_endian));
-		const __m256i nibbles = _mm256_and_si256(
-			_mm256_or_si256(_mm256_srli_epi16(bytes, 4), _mm256_slli_epi16(bytes, 8)),
-			_mm256_set1_epi8(15));
-		const __m256i digits = digits_of(nibbles);
+		const __m128i bytes = _mm_shuffle_epi8(load(branch), big_endian);
+		const __m128i high = _mm_shuffle_epi8(
+			load(hex_digits), _mm_and_si128(_mm_srli_epi16(bytes, 4), low_nibbles));
+		const __m128i low =
+			_mm_shuffle_epi8(load(hex_digits), _mm_and_si128(bytes, low_nibbles));
 
-		out = put_text(out, text_of(" 0x"));
-		_mm_storeu_si128((void *)out, _mm256_castsi256_si128(digits));
-		out = put_text(out + 16 - from_zeros, text_of("/0x"));
-		_mm_storeu_si128((void *)out, _mm256_extracti128_si256(digits, 1));
-		out = put_text(out + 16 - to_zeros, text_of("/P/-/-/0 "));
-		out[-8] = prediction;
+		out = put_digits(out, _mm_unpacklo_epi8(high, low), from_zeros);
+		memcpy(out, "/0x", 4);
+		out = put_digits(out + 3, _mm_unpackhi_epi8(high, low), to_zeros);
+		_mm_storeu_si128((void *)out, load("/P/-/-/0  0x    "));
+		out[1] = prediction;
+		out += strlen("/P/-/-/0  0x");
 	}
-	return out;
+	return out - strlen(" 0x");
 }

@@ -183,7 +183,8 @@ find_loose_ip(const struct words *words)
 static void
 parse_place(struct text text, struct perf_sample *sample)
 {
-	text = text_trim_end(text);
+	/* The registers come next, and are of no use. */
+	text = text_trim_end(text_between(text.data, text_find(text, " ABI:") ?: text_end(text)));
 	if (text_ends_with(text, ")")) {
 		const char *const open =
 			text_find(text, " (/") ?: text_find(text, " ([") ?: text_find(text, " (inlined)");

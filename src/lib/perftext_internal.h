@@ -9,6 +9,7 @@
 enum {
 	PERF_ENTRY_MIN_LENGTH = sizeof("0x0/0x0/-/-/-/0") - 1,
 	PERF_ENTRY_MAX_WRITTEN = sizeof(" 0x/0x/-/-/-/0 ") - 1 + 2 * 16,
+	PERF_ENTRIES_SLACK = 16, /* bytes past the end that writing may spoil */
 };
 
 /* Where the first entry starts, or the end of the line. */
@@ -23,7 +24,7 @@ const char *perf_find_entry_flags(struct text text);
  */
 bool perf_parse_entries(struct text text, bool vectors, struct branch *out, size_t *ret_count);
 
-/* Returns the end.  `out` has room for PERF_ENTRY_MAX_WRITTEN bytes a branch. */
+/* Returns the end.  `out` has room for PERF_ENTRY_MAX_WRITTEN bytes a branch, and the slack. */
 char *perf_put_entries(char *out, const struct branch *branches, size_t count, bool vectors);
 
 /* perftext_avx2.c: the same for the commonest entries, several times as fast. */

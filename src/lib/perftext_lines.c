@@ -167,7 +167,7 @@ skip_line(struct perf_parser *parser)
 
 	take_blanks(&text);
 	const char *const message = find_message(text);
-	if (message && message > text.data) {
+	if (message && (message > text.data || is_inside_chain(parser))) {
 		struct perf_head head;
 
 		skip_damage(parser, AFTER_CUT);
@@ -213,7 +213,8 @@ is_cut_short(const struct perf_parser *parser, const struct perf_head *head, siz
 		return false;
 	if (depth || parser->last.depth)
 		return depth < parser->last.depth;
-	return !head->sample.has_ip || head->ip_column < parser->last.ip_column;
+	return !head->sample.has_ip || (parser->last.exists && !parser->last.ip_column) ||
+	       head->ip_column < parser->last.ip_column;
 }
 
 static void
@@ -255,7 +256,10 @@ take_sample(struct perf_parser *parser, const struct perf_head *head, struct tex
 			parser->doubt = AFTER_CUT;
 		skip_damage(parser, NO_DOUBT);
 		/* A branch stack ends a sample; without one, frames may follow. */
-		parser->state = entries.length ? BETWEEN_SAMPLES : parser->state;
+		if (entries.length)
+			parser->state = BETWEEN_SAMPLES;
+		else if (!head->sample.has_ip)
+			parser->state = AWAITING_FRAMES;
 	} else {
 		finish_sample(parser);
 		parser->doubt = NO_DOUBT;

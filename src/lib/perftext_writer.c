@@ -144,7 +144,7 @@ write_line(struct perf_writer *writer, int32_t pid, uint64_t ip, const struct br
 	writer->next = put_head(writer->next, pid, ip);
 	for (size_t done = 0, step; done < count; done += step) {
 		step = count - done < ENTRIES_AT_ONCE ? count - done : ENTRIES_AT_ONCE;
-		if (!make_room(writer, step * PERF_ENTRY_MAX_WRITTEN + 1))
+		if (!make_room(writer, step * PERF_ENTRY_MAX_WRITTEN + PERF_ENTRIES_SLACK))
 			return false;
 		writer->next =
 			perf_put_entries(writer->next, branches + done, step, writer->vectors);
