@@ -118,3 +118,34 @@ fingerprint() {
 refuses() {
 	fingerprint >before && test_refuses "$@" && fingerprint >after && test_cmp before after
 }
+
+# start_hazards TRAIT...: start t/fixtures/hazards.c, with its layouts in $layouts.
+start_hazards() {
+	app=$(swap_fixture hazards gcc pie) && layouts=$(layouts_fixture "$app" 22) &&
+		start_target "$app/app" "$@"
+}
+
+# start_victim KIND [OPTION...]: the same for t/fixtures/victim.cc.
+start_victim() {
+	app=$(swap_fixture victim gcc "$1") && layouts=$(layouts_fixture "$app" 22) && shift &&
+		start_target "$app/app" "$@"
+}
+
+# hazards_run FILE
+hazards_run() {
+	ask where && test "$answer" = "$1"
+}
+
+# The file name of the generation that the last swap made.
+newest() {
+	reported file | sed 's|.*/||'
+}
+
+# Put this before a command.
+AS_NOBODY='setpriv --reuid=65534 --regid=65534 --clear-groups'
+
+# Copies what a test needs to where another user can reach it: ./public.
+publish() {
+	rm -rf public && mkdir -m 755 public &&
+		install -m 755 "$(command -v ocolos-swap)" "$app/app" "$layouts/c1" public/
+}

@@ -10,7 +10,7 @@
 /* Rather than keep the others waiting for a thread that gets no CPU, give up and try again. */
 #define FIRST_PATIENCE (2 * MILLISECOND)
 
-enum { MAX_PAUSES = 8, SYSCALL_LENGTH = 2 };
+enum { MAX_PAUSES = 8 };
 
 static enum visit
 rehearse(struct target *target, struct tracee *tracee, void *stack)
@@ -34,8 +34,6 @@ avoid_thread(struct patch *patch, const struct target *target, const struct worl
 		stack_guess_rest(stack, target, tracee->tid);
 	vec_for_each (frame, &stack->frames)
 		patch_avoid(patch, frame->pc);
-	if (thread->blocked || tracee_was_asleep(tracee))
-		patch_avoid(patch, tracee->regs.rip - SYSCALL_LENGTH);
 }
 
 static bool

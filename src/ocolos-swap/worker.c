@@ -24,9 +24,10 @@ follow(pid_t worker)
 
 	if (waitpid(worker, &status, 0) != worker)
 		die("cannot wait for the worker process: %s", strerror(errno));
-	if (WIFSIGNALED(status))
-		die("the worker process ended by signal %d; see --status", WTERMSIG(status));
-	exit(WEXITSTATUS(status));
+	if (WIFEXITED(status))
+		exit(WEXITSTATUS(status));
+	raise(WTERMSIG(status));
+	die("the worker process ended by signal %d", WTERMSIG(status));
 }
 
 void

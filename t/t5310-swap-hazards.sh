@@ -1,0 +1,114 @@
+#!/bin/sh
+# Swaps in the situations that make them hard.
+. "$(dirname "$0")/test-lib.sh"
+. "$TOP/t/swap-lib.sh"
+
+test_optional_prereq IO_URING 'the kernel offers no io_uring' \
+	'"$(swap_fixture hazards gcc pie)/app" io-uring </dev/null'
+
+in_state() {
+	test "$(sed 's/.*) \(.\).*/\1/' "/proc/$pid"/task/*/stat | sort -u)" = "$1"
+}
+
+test_expect_success ATTACH,BOLT22 'an idle program is swapped, and its sleep goes on' '
+	start_hazards && wait_until in_state S &&
+	swap "$layouts/c1" && hazards_run app.gen1.so && finish_target
+'
+
+test_expect_success ATTACH,BOLT22 'a busy thread keeps its registers, flags, red zone and errno' '
+	start_hazards busy &&
+	for round in 1 2 3 4 5 6 7 8; do
+		swap "$layouts/c1" && hazards_run "app.gen$round.so" || return 1
+	done &&
+	finish_target
+'
+
+test_expect_success ATTACH,BOLT22 'no thread is borrowed inside malloc' '
+	export MALLOC_ARENA_MAX=1 && test_when_finished "unset MALLOC_ARENA_MAX" &&
+	start_hazards busy allocate allocate no-main &&
+	for round in $(seq 10); do swap "$layouts/c1" || return 1; done &&
+	hazards_run app.gen10.so && finish_target
+'
+
+test_expect_success ATTACH,BOLT22 'no thread is borrowed in a callback of the dynamic linker' '
+	start_hazards in-callback &&
+	test_refuses "safe to borrow" swap --timeout 0.5 "$layouts/c1" &&
+	hazards_run app && finish_target
+'
+
+test_expect_success ATTACH,BOLT22 'an entry that a signal handler will return into is left alone' '
+	start_hazards fault-in-entry sleep-in-entry && wait_until in_state S &&
+	swap "$layouts/c1" && test "$(reported entries_left)" = 2 &&
+	swap --status && test_grep "^left unpatched hazard_load$" report &&
+	test_grep "^left target-in-entry hazard_call$" report &&
+	ask release && hazards_run app.gen1.so &&
+	swap "$layouts/c1" && swap --status && test_grep "^moved hazard_load$" report &&
+	finish_target
+'
+
+test_expect_success ATTACH,BOLT22 'no signal is lost or doubled' '
+	start_hazards signals &&
+	for round in $(seq 10); do swap "$layouts/c1" && swap --rollback || return 1; done &&
+	finish_target
+'
+
+test_expect_success ATTACH,BOLT22 'a call that outlasts the time limit ends by itself' '
+	start_hazards loader-lock && dump_text >original &&
+	test_refuses "did not finish our call" swap --timeout 2 "$layouts/c1" &&
+	dump_text | cmp original - && grep -q "TracerPid:.0" "/proc/$pid/status" &&
+	echo >"/proc/$pid/fd/4" && hazards_run app && ask release &&
+	swap "$layouts/c1" && hazards_run app.gen2.so && finish_target
+'
+
+test_expect_success ATTACH,BOLT22 'no entry is written while a vfork child shares the memory' '
+	start_hazards vfork && dump_text >original &&
+	test_refuses "did not stop in time" swap --timeout 1 "$layouts/c1" &&
+	dump_text | cmp original - && ask release &&
+	swap "$layouts/c1" && hazards_run "$(newest)" && finish_target
+'
+
+test_expect_success ATTACH,BOLT22 'a stopped process is swapped and stays stopped' '
+	start_hazards && wait_until in_state S && kill -STOP "$pid" && wait_until in_state T &&
+	swap "$layouts/c1" && wait_until in_state T &&
+	kill -CONT "$pid" && hazards_run app.gen1.so && finish_target
+'
+
+test_expect_success ATTACH,BOLT22,IO_URING 'the threads of io_uring are left alone' '
+	start_hazards io-uring && swap "$layouts/c1" && test "$(reported threads)" = 1 &&
+	hazards_run app.gen1.so && finish_target
+'
+
+test_expect_success ATTACH,BOLT22 'a heap that covers the address BOLT chose still grows' '
+	# Without randomisation, the heap begins right after the program.
+	app=$(swap_fixture victim gcc nopie) && bolt_evenly "$app/app" 22 "victim|area" high -no-huge-pages=0 &&
+	start_target setarch -R "$app/app" -H 64 && ask brk && set -- $answer &&
+	chosen=0x$(nm high | awk "\$3 == \"victim_direct\" { print \$1 }") &&
+	test $(($2 <= chosen && chosen < $3)) = 1 && end=$3 &&
+	swap high && victim_runs app.gen1.so &&
+	ask brk && set -- $answer && test $(($3 > end)) = 1 && finish_target
+'
+
+test_expect_success ATTACH,BOLT22 'a generation too large to go below a non-PIE leaves the heap room' '
+	app=$(swap_fixture victim gcc nopie) && layouts=$(layouts_fixture "$app" 22) &&
+	start_target setarch -R "$app/app" &&
+	swap --huge-pages "$layouts/c1" && victim_runs app.gen1.so &&
+	start=$(sed -n "/gen1/{s/-.*//p;q}" "/proc/$pid/maps") &&
+	test $((0x$start > 0x70000000 && 0x$start % 0x200000 == 0)) = 1 &&
+	ask brk && finish_target
+'
+
+test_expect_success ATTACH,BOLT22 'the executable and libc may have been replaced on disk' '
+	app=$(swap_fixture hazards gcc pie) && layouts=$(layouts_fixture "$app" 22) &&
+	mkdir old && cp "$app/app" "$(gcc -print-file-name=libc.so.6)" old/ &&
+	start_target env LD_LIBRARY_PATH="$PWD/old" old/app &&
+	rm old/* && echo other >old/app && grep -q "old/libc.*deleted" "/proc/$pid/maps" &&
+	swap "$layouts/c1" && hazards_run app.gen1.so && finish_target
+'
+
+test_expect_success ATTACH,BOLT22 'two hundred threads' '
+	start_victim pie -t 200 -p 200000 -q &&
+	swap "$layouts/c1" && test "$(reported threads)" = 201 &&
+	test "$(reported frames_moved)" -ge 200 && finish_target
+'
+
+test_done

@@ -1,0 +1,109 @@
+#!/bin/sh
+# Where generation files are kept, who can touch them, and what --status makes of them.
+. "$(dirname "$0")/test-lib.sh"
+. "$TOP/t/swap-lib.sh"
+
+test_optional_prereq MOUNTS 'may not make a mount name space' 'unshare -m mount -t tmpfs none /mnt'
+
+test_expect_success ATTACH,BOLT22 'only the owner can read a generation, and nobody can write it' '
+	start_hazards && (umask 0 && swap "$layouts/c1") && file=$(reported file) &&
+	test "$(stat -c %a "$file" "${file%/*}" store | xargs)" = "400 711 711"
+'
+
+test_expect_success ATTACH,BOLT22 'a store that others could change is refused' '
+	start_hazards && mkdir -m 777 open && mkdir -m 755 open/inner real && ln -s real link &&
+	refuses "others can write" swap --store "$PWD/open" "$layouts/c1" &&
+	refuses "others can write" swap --store "$PWD/open/inner" "$layouts/c1" &&
+	refuses "symbolic link" swap --store "$PWD/link" "$layouts/c1" &&
+	refuses "symbolic link" swap --store "$PWD/link/below" --check "$layouts/c1" &&
+	refuses "absolute" swap --store relative "$layouts/c1" &&
+	refuses "free of" swap --store "$PWD/\$ORIGIN" "$layouts/c1" &&
+	test -z "$(ls real)"
+'
+
+test_expect_success ATTACH,BOLT22 'a link in place of the directory or the file is not followed' '
+	start_hazards && directory=store/$pid-$(test_start_time "$pid") &&
+	mkdir elsewhere && ln -s ../elsewhere "$directory" &&
+	refuses "symbolic link" swap "$layouts/c1" &&
+	rm "$directory" && mkdir -m 711 "$directory" && echo precious >precious &&
+	ln -s ../../precious "$directory/app.gen1.so" &&
+	swap "$layouts/c1" && test "$(cat precious)" = precious && hazards_run app.gen1.so
+'
+
+test_expect_success ATTACH,BOLT22,ROOT 'a store that another user made first is refused' '
+	start_hazards && install -d -o 65534 planted &&
+	refuses "another user" swap --store "$PWD/planted" "$layouts/c1"
+'
+
+test_expect_success ATTACH,BOLT22,ROOT 'a target of another user can read its generation, no more' '
+	publish && start_target $AS_NOBODY public/app &&
+	(umask 077 && swap --store "$PWD/fresh" public/c1) && hazards_run app.gen1.so &&
+	file=$(reported file) && ! $AS_NOBODY chmod u+w "$file" &&
+	! $AS_NOBODY sh -c "echo >>$file" && ! $AS_NOBODY rm -f "$file" &&
+	! setpriv --reuid=65533 --regid=65533 --clear-groups cat "$file" && finish_target
+'
+
+test_expect_success ATTACH,BOLT22,ROOT 'an ordinary user swaps their own process, with libc deleted' '
+	publish && install -d -o 65534 own && cp "$(gcc -print-file-name=libc.so.6)" public/ &&
+	start_target $AS_NOBODY env LD_LIBRARY_PATH="$PWD/public" public/app &&
+	rm public/libc.so.6 public/app &&
+	set -- $AS_NOBODY public/ocolos-swap --pid "$pid" --store "$PWD/own" &&
+	"$@" public/c1 && "$@" public/c1 && hazards_run app.gen2.so &&
+	"$@" --rollback && hazards_run app && finish_target
+'
+
+test_expect_success ATTACH,BOLT22,MOUNTS 'the store lies in the mount name space of the target' '
+	mkdir private &&
+	start_target unshare -m sh -c "mount -t tmpfs none private && exec $app/app" &&
+	swap --store "$PWD/private/store" "$layouts/c1" && hazards_run app.gen1.so &&
+	test -z "$(ls private)" && swap --status && test_grep "^moved hazard_probe" report
+'
+
+test_expect_success ATTACH,BOLT22,MOUNTS 'a store mounted noexec is refused' '
+	start_target unshare -m sh -c "mount -t tmpfs -o noexec,mode=755 none private && exec $app/app" &&
+	refuses noexec swap --store "$PWD/private" "$layouts/c1"
+'
+
+test_expect_success ATTACH,BOLT22 'a full disk leaves no file and no change' '
+	start_hazards && finish_target && rm -r store && start_hazards &&
+	refuses "cannot write" sh -c "ulimit -f 2 && exec ocolos-swap --pid $pid $layouts/c1" &&
+	swap "$layouts/c1" && hazards_run app.gen1.so
+'
+
+test_expect_success ATTACH,BOLT22 'the files of a dead process go, unless its child still has them' '
+	start_hazards && swap "$layouts/c1" && dead=$(reported file) && finish_target &&
+	start_hazards && swap "$layouts/c1" && inherited=$(reported file) && ! test -e "${dead%/*}" &&
+	ask fork && wait "$pid" && pid=$answer &&
+	swap "$layouts/c2" && hazards_run app.gen2.so && test -f "$inherited"
+'
+
+test_expect_success ATTACH,BOLT22 '--status tells what was moved and left, with no other file' '
+	start_victim pie && swap --status && test "$(reported active)" = 0 &&
+	cp "$layouts/c1" "$layouts/c2" . && swap c1 && swap c2 && rm c1 c2 &&
+	entries=$(reported entries_patched) &&
+	OCOLOS_STORE=/nowhere ocolos-swap --pid "$pid" --status >report &&
+	test "$(reported active)" = 2 &&
+	test_grep "^generation 1 retired .* entries 0 .*/app.gen1.so$" report &&
+	test_grep "^generation 2 active .* entries $entries .*/app.gen2.so$" report &&
+	test "$(grep -c "^moved " report)" = "$entries" &&
+	test_grep "^moved victim_direct$" report &&
+	test_grep "^left short-entry victim_tiny$" report &&
+	test_grep "^left computed-goto victim_goto$" report
+'
+
+test_expect_success ATTACH,BOLT22 'an old generation has no page in memory' '
+	start_hazards && swap "$layouts/c1" && hazards_run app.gen1.so &&
+	swap --status && test_grep ! "resident_kb 0 " report &&
+	swap "$layouts/c2" && swap --status && test_grep "^generation 1 .* resident_kb 0 " report &&
+	test "$(awk "/r-xp.*gen1/ { found = 1 } found && /^Rss/ { print \$2; exit }" \
+		"/proc/$pid/smaps")" = 0
+'
+
+test_expect_success ATTACH,BOLT22 'a process whose files were deleted can be rolled back' '
+	start_hazards && dump_text >original && swap "$layouts/c1" && rm -r store &&
+	swap --status && test_grep "^generation 1 active .*deleted" report &&
+	swap --rollback && dump_text | cmp original - && hazards_run app &&
+	swap --rollback && swap "$layouts/c1" && hazards_run app.gen2.so
+'
+
+test_done

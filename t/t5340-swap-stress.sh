@@ -1,0 +1,77 @@
+#!/bin/sh
+# Many swaps, killed swaps, and targets that die during one.
+. "$(dirname "$0")/test-lib.sh"
+. "$TOP/t/swap-lib.sh"
+
+test_lazy_prereq STRACE 'strace is not installed' 'command -v strace'
+
+private_kb() {
+	awk '$1 == "RssAnon:" || $1 == "VmSwap:" { sum += $2 } END { print sum }' "/proc/$pid/status"
+}
+
+# kill_randomly parent|child: swaps and rollbacks in turn.
+kill_randomly() {
+	kill-randomly "$1" 1 ocolos-swap --pid "$pid" --timeout 120 "$layouts/c1" -- \
+		ocolos-swap --pid "$pid" --timeout 120 --rollback 7>&-
+}
+
+# kill_at_each CALL ARGUMENT...: kill the worker at its first such system call, at its second...
+kill_at_each() {
+	call=$1 step=0
+	shift
+	while step=$((step + 1)); do
+		ASAN_OPTIONS=detect_leaks=0 strace -f -o /dev/null -e trace="$call" \
+			-e inject="$call:signal=KILL:when=$step" \
+			ocolos-swap --pid "$pid" --timeout 120 "$@" >report 7>&- && break
+		test $? -eq 137 && ask where && swap --rollback || return
+	done
+	echo "killed at $((step - 1)) steps" && test "$step" -gt 1
+}
+
+for kind in pie static; do
+	test_expect_success ATTACH,BOLT22 "100 swaps under load cost 32 KiB each at most: $kind" '
+		start_victim "$kind" -c -p 100 && ask check && before=$(private_kb) &&
+		for round in $(seq 50); do
+			swap "$layouts/c1" && swap "$layouts/c2" || return 1
+		done &&
+		victim_runs app.gen100.so && ask wake &&
+		test_number $(($(private_kb) - before)) "<=" 3200 && finish_target
+	'
+done
+
+test_expect_success ATTACH,BOLT22 '200 kills at random moments harm nothing' '
+	start_victim pie -c && dump_text >original && kill_randomly parent &&
+	ask wake && swap "$layouts/c2" && victim_runs "$(newest)" &&
+	swap --rollback && dump_text | cmp original - && finish_target
+'
+
+# Without the threads in epoll_wait, to which a stop that nobody repairs gives EINTR.
+test_expect_success ATTACH,BOLT22 'nor do 200 kills of the worker process itself' '
+	start_victim pie -c -q && dump_text >original && kill_randomly child &&
+	swap "$layouts/c2" && ask where && echo "$answer" | grep -q "loop=$(newest)" &&
+	swap --rollback && dump_text | cmp original - && finish_target
+'
+
+for traits in '' busy; do
+	test_expect_success ATTACH,BOLT22,STRACE "nor does a kill at each step: ${traits:-asleep}" '
+		start_hazards $traits && kill_at_each ptrace "$layouts/c1" &&
+		hazards_run "$(newest)" && finish_target
+	'
+done
+
+test_expect_success ATTACH,BOLT22 'a signal that a killed worker had intercepted still arrives' '
+	start_hazards signals && export KILLS=60 && test_when_finished "unset KILLS" &&
+	kill_randomly child && finish_target
+'
+
+test_expect_success ATTACH,BOLT22 'a target that dies during a swap ends it with a message' '
+	for delay in 0 1 2 3 4 5 6 7 8 9; do
+		start_victim pie -c && swap "$layouts/c1" || return 1
+		(while swap "$layouts/c2" 2>err; status=$? && test "$status" = 0; do :; done
+		 exit "$status") &
+		loop=$! && sleep "0.0${delay}3" && kill -KILL "$pid" &&
+		test_expect_code 1 wait "$loop" && test_grep "exited|no process|No such" err || return 1
+	done
+'
+
+test_done
