@@ -37,16 +37,9 @@ add_named_functions(struct program *program)
 }
 
 static const char *
-relocation_name(const struct program *program, const struct section *relocations,
+relocation_name(const struct image *image, const struct section *relocations,
 		const Elf64_Rela *relocation)
 {
-	const struct image *const image = &program->image;
-
-	if (ELF64_R_TYPE(relocation->r_info) == R_X86_64_IRELATIVE) {
-		const struct function *const resolver =
-			function_by_address(program, (uint64_t)relocation->r_addend);
-		return resolver ? resolver->name : "";
-	}
 	if (relocations->header.sh_link >= image->sections.count)
 		return "";
 
@@ -68,10 +61,9 @@ find_got_slots(const struct program *program, struct table *slots)
 			memcpy(&relocation, section->bytes.data + i * sizeof(relocation),
 			       sizeof(relocation));
 			const uint64_t type = ELF64_R_TYPE(relocation.r_info);
-			if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT ||
-			    type == R_X86_64_IRELATIVE)
+			if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT)
 				table_get(slots, struct got_slot, &relocation.r_offset)->name =
-					relocation_name(program, section, &relocation);
+					relocation_name(&program->image, section, &relocation);
 		}
 	}
 }

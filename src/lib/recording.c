@@ -200,7 +200,7 @@ recording_report(const struct recording *recording)
 	    fates[FATE_DIVERGED] + fates[FATE_MISFIT], fates[FATE_OUTSIDE],
 	    recording->family.named ? member_image(recording->family.named)->path : "the program");
 	if (fates[FATE_DIVERGED])
-		say("%" PRIu64 " split where BOLT changed more than the order of the code",
+		say("%" PRIu64 " split where BOLT changed more than the order of the code; what it inlined is missing from the profile",
 		    fates[FATE_DIVERGED]);
 	if (fates[FATE_MISFIT])
 		say("%" PRIu64
