@@ -1,6 +1,7 @@
 #include "ocolos-swap/generation.h"
 #include "ocolos-swap/bolt_options.h"
 #include "ocolos-swap/relocation.h"
+#include "ocolos-swap/slots.h"
 #include "ocolos-swap/x86_operands.h"
 
 /* BOLT keeps the old code of what it moves, which proves its input where a build-id cannot. */
@@ -70,6 +71,10 @@ plan_function(struct generation *generation, const struct function *function)
 	if (finding->holds_table)
 		vec_push(&plan->pinned, (struct plan_range){function->address,
 							    function->address + function->size});
+	if (finding->is_in_vtable && !finding->is_pointed_to)
+		vec_push(&plan->virtuals,
+			 (struct plan_entry){function->address,
+					     generation_offset(generation, hot->address)});
 	if (!function_is_fragment(function))
 		plan_entry(generation, hot);
 }
@@ -79,7 +84,7 @@ generation_open(struct generation *generation, const struct program *program,
 		const char *bolted_path)
 {
 	*generation = (struct generation){.relocation = xcalloc(1, sizeof(struct relocation))};
-	if (!survey_possible(program) || !layout_open(&generation->bolted, bolted_path, program) ||
+	if (!slots_available(program) || !layout_open(&generation->bolted, bolted_path, program) ||
 	    !check_layout(&generation->bolted) ||
 	    !relocation_init(generation->relocation, &generation->bolted))
 		return false;

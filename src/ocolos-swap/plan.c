@@ -45,6 +45,9 @@ plan_write(const struct plan *plan, struct buffer *out)
 	buffer_put_uint(&descriptor, plan->pinned.count, 4);
 	vec_for_each (range, &plan->pinned)
 		put_pair(&descriptor, range->start, range->end);
+	buffer_put_uint(&descriptor, plan->virtuals.count, 4);
+	vec_for_each (entry, &plan->virtuals)
+		put_pair(&descriptor, entry->address, entry->target);
 	buffer_put_note(out, NOTE_OWNER, NOTE_PLAN, buffer_bytes(&descriptor));
 }
 
@@ -82,6 +85,8 @@ read_lists(struct plan *plan, struct cursor *cursor)
 	}
 	for (struct cursor list = next_list(cursor); next_pair(&list, &first, &second);)
 		vec_push(&plan->pinned, (struct plan_range){first, second});
+	for (struct cursor list = next_list(cursor); next_pair(&list, &first, &second);)
+		vec_push(&plan->virtuals, (struct plan_entry){first, second});
 	return !cursor->bad && !cursor_left(cursor);
 }
 
@@ -114,6 +119,7 @@ plan_deinit(struct plan *plan)
 	vec_deinit(&plan->entries);
 	vec_deinit(&plan->leftovers);
 	vec_deinit(&plan->pinned);
+	vec_deinit(&plan->virtuals);
 }
 
 bool
@@ -124,4 +130,13 @@ plan_pins(const struct plan *plan, uint64_t return_address)
 	const size_t count = count_up_to(plan->pinned.items, plan->pinned.count, start, call);
 
 	return count && call < plan->pinned.items[count - 1].end;
+}
+
+const struct plan_entry *
+plan_virtual(const struct plan *plan, uint64_t function)
+{
+	const struct plan_entry *const entries = plan->virtuals.items;
+	const size_t count = count_up_to(entries, plan->virtuals.count, address, function);
+
+	return count && entries[count - 1].address == function ? &entries[count - 1] : NULL;
 }

@@ -50,6 +50,7 @@ struct plan {
 	VEC(struct plan_entry) entries;      /* ascending */
 	VEC(struct plan_leftover) leftovers; /* ascending */
 	VEC(struct plan_range) pinned;       /* ascending; see plan_pins() */
+	VEC(struct plan_entry) virtuals;     /* ascending; see plan_virtual() */
 };
 
 /* Appends the whole contents of PLAN_SECTION. */
@@ -63,3 +64,6 @@ void plan_deinit(struct plan *plan);
  * nor out of it, because it may hold the address of one layout's jump table.
  */
 bool plan_pins(const struct plan *plan, uint64_t return_address);
+
+/* The new address of a function whose vtable slots may be changed; NULL for any other. */
+const struct plan_entry *plan_virtual(const struct plan *plan, uint64_t function);

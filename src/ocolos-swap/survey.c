@@ -5,14 +5,8 @@
 #include "ocolos-swap/survey.h"
 #include "lib/x86.h"
 #include "ocolos-swap/eh.h"
+#include "ocolos-swap/slots.h"
 #include "ocolos-swap/x86_operands.h"
-
-/* A field that the linker filled in. */
-struct slot {
-	uint64_t place;
-	uint64_t code; /* the address in the code that it names, or 0 */
-	bool is_relative;
-};
 
 /* A reference to data.  The next one above tells where a table ends at the latest. */
 struct use {
@@ -24,7 +18,7 @@ struct use {
 struct scan {
 	struct survey *survey;
 	const struct program *program;
-	VEC(struct slot) code_slots, data_slots;
+	struct slots slots;
 	VEC(struct use) uses;
 };
 
@@ -47,85 +41,9 @@ survey_leave(struct survey *survey, const struct function *function, enum obstac
 }
 
 static int
-compare_slots(const void *a, const void *b)
-{
-	return COMPARE(((const struct slot *)a)->place, ((const struct slot *)b)->place);
-}
-
-static int
 compare_uses(const void *a, const void *b)
 {
 	return COMPARE(((const struct use *)a)->address, ((const struct use *)b)->address);
-}
-
-static bool
-section_has(const struct image *image, size_t index, uint64_t flag)
-{
-	return index < image->sections.count &&
-	       (image->sections.items[index].header.sh_flags & flag);
-}
-
-static void
-read_slots(struct scan *scan, const struct section *relocations, bool in_code)
-{
-	const struct program *program = scan->program;
-
-	for (struct cursor cursor = cursor_over(relocations->bytes);
-	     cursor_left(&cursor) >= sizeof(Elf64_Rela);) {
-		const uint64_t place = cursor_u64(&cursor), info = cursor_u64(&cursor);
-		const uint64_t addend = cursor_u64(&cursor), type = ELF64_R_TYPE(info);
-		const bool is_absolute =
-			type == R_X86_64_64 || type == R_X86_64_32 || type == R_X86_64_32S;
-		struct slot slot = {.place = place, .is_relative = type == R_X86_64_PC32};
-
-		if (ELF64_R_SYM(info) >= program->symbols.count)
-			continue;
-		const struct symbol *symbol = &program->symbols.items[ELF64_R_SYM(info)];
-		if (section_has(&program->image, symbol->section, SHF_EXECINSTR))
-			slot.code = symbol->address + addend;
-		if (in_code && is_absolute)
-			vec_push(&scan->code_slots, slot);
-		else if (!in_code && slot.code && (is_absolute || slot.is_relative))
-			vec_push(&scan->data_slots, slot);
-	}
-}
-
-/* Whether it holds the linker's relocations for a section with this flag. */
-static bool
-relocates(const struct image *image, const struct section *section, uint64_t flag)
-{
-	return section->header.sh_type == SHT_RELA && !(section->header.sh_flags & SHF_ALLOC) &&
-	       section_has(image, section->header.sh_info, flag);
-}
-
-bool
-survey_possible(const struct program *program)
-{
-	const struct image *image = &program->image;
-	uint64_t flags = 0;
-
-	if (image_dynamic(image, DT_TEXTREL, &flags) ||
-	    (image_dynamic(image, DT_FLAGS, &flags) && (flags & DF_TEXTREL)))
-		return fail(
-			"%s: the dynamic linker rewrites its code; compile all of it with -fPIE",
-			image->path);
-	vec_for_each (section, &image->sections)
-		if (relocates(image, section, SHF_EXECINSTR))
-			return true;
-	return fail("%s: no relocations; link it with -Wl,--emit-relocs", image->path);
-}
-
-static void
-read_relocations(struct scan *scan)
-{
-	const struct image *image = &scan->program->image;
-
-	vec_for_each (section, &image->sections)
-		if (relocates(image, section, SHF_ALLOC) &&
-		    strcmp(section->name, ".rela.eh_frame") != 0)
-			read_slots(scan, section, relocates(image, section, SHF_EXECINSTR));
-	vec_sort(&scan->code_slots, compare_slots);
-	vec_sort(&scan->data_slots, compare_slots);
 }
 
 static const struct function *
@@ -160,9 +78,9 @@ names_an_address(const struct scan *scan, const struct field *field)
 {
 	if (field->kind == FIELD_BRANCH || field->kind == FIELD_RELATIVE)
 		return true;
-	const size_t count =
-		count_up_to(scan->code_slots.items, scan->code_slots.count, place, field->place);
-	return count && scan->code_slots.items[count - 1].place == field->place;
+	const struct slot *const slots = scan->slots.in_code.items;
+	const size_t count = count_up_to(slots, scan->slots.in_code.count, place, field->place);
+	return count && slots[count - 1].place == field->place;
 }
 
 static void
@@ -179,7 +97,9 @@ scan_field(struct scan *scan, const struct function *function, const struct oper
 			survey_leave(scan->survey, target, OBSTACLE_COMPUTED_GOTO);
 	} else if (is_label(target, field->value)) {
 		survey_leave(scan->survey, target, OBSTACLE_COMPUTED_GOTO);
-	} else if (!target) {
+	} else if (target) {
+		survey_finding(scan->survey, target)->is_pointed_to = true;
+	} else {
 		if (field->kind == FIELD_DISPLACEMENT && x86_dispatches(instruction, rest))
 			use.kind = USE_DISPATCH;
 		else if (field->kind == FIELD_RELATIVE && instruction->role == ROLE_LOAD_ADDRESS)
@@ -229,7 +149,7 @@ scan_symbols(struct scan *scan)
 	for (size_t i = 0; i < program->symbols.count; i++) {
 		const struct symbol *symbol = &program->symbols.items[i];
 
-		if (section_has(&program->image, symbol->section, SHF_EXECINSTR))
+		if (symbol_is_in_code(program, symbol))
 			enter(scan, NULL, symbol->address);
 		else if (symbol->type == STT_OBJECT && symbol->size)
 			vec_push(&scan->uses, (struct use){symbol->address, NULL, USE_OTHER});
@@ -305,7 +225,7 @@ scan_tables(struct scan *scan)
 	const struct use *const last = scan->uses.items + scan->uses.count;
 	struct table_uses uses = {scan->uses.items, scan->uses.items};
 
-	vec_for_each (slot, &scan->data_slots) {
+	vec_for_each (slot, &scan->slots.in_data) {
 		for (; uses.end < last && uses.end->address <= slot->place; uses.end++)
 			if (uses.end->address != uses.first->address)
 				uses.first = uses.end;
@@ -317,10 +237,29 @@ scan_tables(struct scan *scan)
 }
 
 static void
+note_pointer(struct scan *scan, const struct slot *slot)
+{
+	const struct function *function = function_by_address(scan->program, slot->code);
+
+	if (function && slot->in_vtable)
+		survey_finding(scan->survey, function)->is_in_vtable = true;
+	else if (function)
+		survey_finding(scan->survey, function)->is_pointed_to = true;
+}
+
+static void
+scan_pointers(struct scan *scan)
+{
+	vec_for_each (slot, &scan->slots.in_code)
+		note_pointer(scan, slot);
+	vec_for_each (slot, &scan->slots.in_data)
+		note_pointer(scan, slot);
+}
+
+static void
 scan_deinit(struct scan *scan)
 {
-	vec_deinit(&scan->code_slots);
-	vec_deinit(&scan->data_slots);
+	slots_deinit(&scan->slots);
 	vec_deinit(&scan->uses);
 }
 
@@ -331,13 +270,14 @@ survey_init(struct survey *survey, const struct program *program)
 
 	survey->program = program;
 	survey->findings = xcalloc(program->functions.count + 1, sizeof(*survey->findings));
-	if (!survey_possible(program) || !scan_landing_pads(&scan))
+	if (!slots_available(program) || !scan_landing_pads(&scan))
 		return false;
-	read_relocations(&scan);
+	slots_read(&scan.slots, program);
 	scan_symbols(&scan);
 	vec_for_each (function, &program->functions)
 		scan_function(&scan, function);
 	scan_tables(&scan);
+	scan_pointers(&scan);
 	return true;
 }
 

@@ -8,6 +8,8 @@ struct finding {
 	enum obstacle obstacle; /* why it must keep its code; OBSTACLE_NONE if it need not */
 	uint16_t entered;       /* bit N: execution can arrive N bytes in, other than in sequence */
 	bool holds_table;       /* a jump table's address may stay in a register during a call */
+	bool is_in_vtable;
+	bool is_pointed_to; /* by anything but a vtable */
 };
 
 struct survey {
@@ -15,10 +17,7 @@ struct survey {
 	struct finding *findings; /* parallel to the program's functions */
 };
 
-/* Fails if the program was linked without its relocations, or its code changes at start-up. */
-MUST_CHECK bool survey_possible(const struct program *program);
-
-/* Reads all of the program's code. */
+/* Reads all of the program's code.  Fails where slots_available() does. */
 MUST_CHECK bool survey_init(struct survey *survey, const struct program *program);
 void survey_deinit(struct survey *survey);
 

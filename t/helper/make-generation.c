@@ -27,6 +27,8 @@ print_plan(const struct plan *plan, const struct program *program)
 	vec_for_each (leftover, &plan->leftovers)
 		printf("left %s %s\n", obstacle_name(leftover->obstacle),
 		       name_at(program, leftover->function));
+	vec_for_each (entry, &plan->virtuals)
+		printf("virtual %s\n", name_at(program, entry->address));
 	vec_for_each (function, &program->functions)
 		if (plan_pins(plan, function->address + 1))
 			printf("pinned %s\n", function->name);
