@@ -6,6 +6,7 @@ export OCOLOS_STORE
 
 test_optional_prereq ATTACH 'may not trace a process that is not a child' '
 	spawn sleep 60 && (: <"/proc/$spawned/mem"); attached=$?; kill "$spawned"; exit "$attached"'
+test_lazy_prereq STRACE 'strace is not installed' 'command -v strace'
 
 # swap_fixture victim|hazards gcc|clang pie|nopie|static|static-pie [COMPILER-OPTION...]
 # Prints a directory that holds `app`.
@@ -17,7 +18,8 @@ build_target() {
 	case $1-$2 in
 	victim-gcc) compile="g++ $TOP/t/fixtures/victim.cc" ;;
 	victim-clang) compile="clang++ $TOP/t/fixtures/victim.cc" ;;
-	*) compile="$2 -D_GNU_SOURCE $TOP/t/fixtures/$1.c" ;;
+	hazards-*) compile="$2 -D_GNU_SOURCE $TOP/t/fixtures/hazards.c" ;;
+	sqlite-*) compile="$2 $TOP/experiments/workloads/sqlite.c" ;;
 	esac
 	case $3 in
 	pie) position='-fpie -pie' ;;
@@ -30,20 +32,26 @@ build_target() {
 	$compile -O2 -pthread -Wl,--build-id,--emit-relocs $position "$@" -o app
 }
 
-# bolt_evenly ELF RELEASE PATTERN OUTPUT [OPTION...]: move the functions whose names match.
-bolt_evenly() (
-	elf=$1 release=$2 pattern=$3 output=$4
+# bolt_with ELF RELEASE PROFILE OUTPUT [OPTION...]: the options amend those of --bolt-flags.
+bolt_with() (
+	elf=$1 release=$2 profile=$3 output=$4
 	shift 4
-	nm "$elf" | awk -v pattern="$pattern" 'BEGIN { print "no_lbr" }
-		$2 ~ /[TW]/ && $3 ~ pattern { print 1, $3, 0, 100 }' >"$output.fdata" &&
-		flags=$(ocolos-swap --bolt-flags "$elf") || exit
-	# A later option takes the place of an earlier one of the same name.
+	flags=$(ocolos-swap --bolt-flags "$elf") || exit
 	for option; do
-		flags=$(echo "$flags" | grep -v -e "^-${option%%=*}\\b" -e "^${option%%=*}\\b")
+		flags=$(echo "$flags" | grep -v -e "^${option%%=*}\\b")
 	done
 	# shellcheck disable=SC2086
-	"/usr/lib/llvm-$release/bin/llvm-bolt" "$elf" -o "$output" -data "$output.fdata" $flags "$@" \
+	"/usr/lib/llvm-$release/bin/llvm-bolt" "$elf" -o "$output" -data "$profile" $flags "$@" \
 		>"$output.log" 2>&1 || ! cat "$output.log" >&2
+)
+
+# bolt_evenly ELF RELEASE PATTERN OUTPUT [OPTION...]: move the functions whose names match.
+bolt_evenly() (
+	elf=$1 release=$2 pattern=$3
+	shift 3
+	nm "$elf" | awk -v pattern="$pattern" 'BEGIN { print "no_lbr" }
+		$2 ~ /[TW]/ && $3 ~ pattern { print 1, $3, 0, 100 }' >"$1.fdata" &&
+		bolt_with "$elf" "$release" "$1.fdata" "$@"
 )
 
 # layouts_fixture DIRECTORY RELEASE [PATTERN]
@@ -87,6 +95,16 @@ finish_target() {
 swap() {
 	ocolos-swap --pid "$pid" --timeout "${TEST_PATIENCE:-120}" "$@" >report 7>&- 8<&-
 }
+
+# swap_killed_at CALL N ARGUMENT...: the same, but the worker is killed at its Nth such system call.
+swap_killed_at() (
+	call=$1 step=$2
+	shift 2
+	# LeakSanitizer does not work under a tracer.
+	ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 strace -f -o /dev/null -e trace="$call" \
+		-e inject="$call:signal=KILL:when=$step" \
+		ocolos-swap --pid "$pid" --timeout "${TEST_PATIENCE:-120}" "$@" >report 7>&- 8<&-
+)
 
 # reported KEY
 reported() {

@@ -5,6 +5,8 @@
 
 test_optional_prereq IO_URING 'the kernel offers no io_uring' \
 	'"$(swap_fixture hazards gcc pie)/app" io-uring </dev/null'
+test_optional_prereq USERFAULTS 'may not use userfaultfd' \
+	'"$(swap_fixture hazards gcc pie)/app" in-kernel </dev/null'
 
 in_state() {
 	test "$(sed 's/.*) \(.\).*/\1/' "/proc/$pid"/task/*/stat | sort -u)" = "$1"
@@ -105,10 +107,28 @@ test_expect_success ATTACH,BOLT22 'the executable and libc may have been replace
 	swap "$layouts/c1" && hazards_run app.gen1.so && finish_target
 '
 
-test_expect_success ATTACH,BOLT22 'two hundred threads' '
-	start_victim pie -t 200 -p 200000 -q &&
-	swap "$layouts/c1" && test "$(reported threads)" = 201 &&
-	test "$(reported frames_moved)" -ge 200 && finish_target
+test_expect_success ATTACH,BOLT22 'three hundred parked frames move there and back' '
+	start_hazards many && wait_until in_state S &&
+	swap "$layouts/c1" && test "$(reported threads) $(reported frames_moved)" = "301 300" &&
+	swap --rollback && test "$(reported frames_moved) $(reported frames_left)" = "300 0" &&
+	finish_target
+'
+
+test_expect_success ATTACH,BOLT22,USERFAULTS 'a thread that waits in the kernel holds up no other' '
+	start_hazards in-kernel && wait_until grep -q "State:.D" "/proc/$pid"/task/*/status &&
+	spawn swap "$layouts/c1" && wait_until hazards_run app.gen1.so &&
+	ask release && wait "$spawned" && finish_target
+'
+
+test_expect_success ATTACH,BOLT22 'a main thread that has exited is passed over' '
+	start_hazards no-main && wait_until grep -q "State:.Z" "/proc/$pid/status" &&
+	swap "$layouts/c1" && hazards_run app.gen1.so && swap --status &&
+	swap --rollback && hazards_run app && finish_target
+'
+
+test_expect_success ATTACH,BOLT22 '--huge-pages gives huge pages, or says that it cannot' '
+	start_hazards && swap --huge-pages "$layouts/c1" 2>err && hazards_run app.gen1.so &&
+	{ grep "no huge pages" err || test_grep "^FilePmdMapped: *2048 kB" "/proc/$pid/smaps"; }
 '
 
 test_done

@@ -8,7 +8,6 @@ test_optional_prereq FILTERS 'only an unconfined root may read seccomp filters' 
 	test $((0x$(sed -n "s/^CapEff:.//p" /proc/self/status) >> 21 & 1)) = 1'
 test_optional_prereq MDWE 'the kernel has no PR_SET_MDWE' \
 	'"$(swap_fixture hazards gcc pie)/app" mdwe </dev/null'
-test_lazy_prereq STRACE 'strace is not installed' 'command -v strace'
 
 # Both --check and the swap itself must refuse.
 refuses_both() {

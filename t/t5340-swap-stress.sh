@@ -3,8 +3,6 @@
 . "$(dirname "$0")/test-lib.sh"
 . "$TOP/t/swap-lib.sh"
 
-test_lazy_prereq STRACE 'strace is not installed' 'command -v strace'
-
 private_kb() {
 	awk '$1 == "RssAnon:" || $1 == "VmSwap:" { sum += $2 } END { print sum }' "/proc/$pid/status"
 }
@@ -15,17 +13,13 @@ kill_randomly() {
 		ocolos-swap --pid "$pid" --timeout 120 --rollback 7>&-
 }
 
-# kill_at_each CALL ARGUMENT...: kill the worker at its first such system call, at its second...
-kill_at_each() {
-	call=$1 step=0
-	shift
-	while step=$((step + 1)); do
-		ASAN_OPTIONS=detect_leaks=0 strace -f -o /dev/null -e trace="$call" \
-			-e inject="$call:signal=KILL:when=$step" \
-			ocolos-swap --pid "$pid" --timeout 120 "$@" >report 7>&- && break
-		test $? -eq 137 && ask where && swap --rollback || return
+kill_at_each_request() {
+	step=1
+	while swap_killed_at ptrace "$step" "$layouts/c1"; status=$? && test "$status" != 0; do
+		test "$status" = 137 && ask where && swap --rollback || return
+		step=$((step + 1))
 	done
-	echo "killed at $((step - 1)) steps" && test "$step" -gt 1
+	test_number "$step" '>' 30
 }
 
 for kind in pie static; do
@@ -54,7 +48,7 @@ test_expect_success ATTACH,BOLT22 'nor do 200 kills of the worker process itself
 
 for traits in '' busy; do
 	test_expect_success ATTACH,BOLT22,STRACE "nor does a kill at each step: ${traits:-asleep}" '
-		start_hazards $traits && kill_at_each ptrace "$layouts/c1" &&
+		start_hazards $traits && kill_at_each_request &&
 		hazards_run "$(newest)" && finish_target
 	'
 done

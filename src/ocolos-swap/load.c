@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "lib/output.h"
+#include "ocolos-swap/huge.h"
 #include "ocolos-swap/inject.h"
 #include "ocolos-swap/place.h"
 
@@ -138,8 +139,11 @@ load_generation(struct target *target, const struct store *store,
 		snprintf(arguments.path, sizeof(arguments.path), "%s/%s", store->path, name);
 		arguments.address = placement.address;
 		arguments.eh_frame = placement.address + generation->plan.eh_frame;
-		if (!write_file(target, store, name, generation, &placement) ||
-		    !inject(target, routine, &arguments, &result))
+		if (!write_file(target, store, name, generation, &placement))
+			return false;
+		if (huge && !huge_pages_prepare(store->fd, name, arguments.size))
+			say("warning: %s", failure());
+		if (!inject(target, routine, &arguments, &result))
 			return false;
 		if (!result)
 			return find_loaded(target, name, placement.address, ret);

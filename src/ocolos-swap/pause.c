@@ -50,38 +50,46 @@ patch_world(struct patch *patch, const struct target *target, const struct world
 	return patch_apply(patch, target);
 }
 
+static enum world_state
+pause_once(struct patch *patch, const struct target *target, uint64_t patience,
+	   struct pause_report *report)
+{
+	AUTO(stack_deinit) struct stack stack = {0};
+	struct world world;
+	uint64_t length;
+	enum world_state state = world_stop(&world, target, patience);
+
+	if (state == WORLD_STOPPED && !patch_world(patch, target, &world, &stack, &report->threads))
+		state = WORLD_FAILED;
+	report->stuck = !world_resume(&world, target, &length);
+	report->longest = MAX(report->longest, length);
+	return state;
+}
+
 bool
 pause_and_patch(struct target *target, struct patch *patch, struct pause_report *ret)
 {
 	AUTO(stack_deinit) struct stack stack = {0};
 	const struct visitor rehearsal = {.held = rehearse, .context = &stack};
-	const uint64_t deadline = tracee_clock() + target->timeout;
 	uint64_t patience = FIRST_PATIENCE;
+	int pauses = 0;
 
+	if (!patch->changes.count)
+		return true;
 	/* Reading unwind tables is slow, so most of it is done while the other threads run. */
-	if (patch->changes.count && visit_threads(target, &rehearsal) == VISIT_FAILED)
+	if (visit_threads(target, &rehearsal) == VISIT_FAILED)
 		return false;
-	for (int pauses = 0; patch->changes.count && pauses < MAX_PAUSES;) {
-		const bool late = tracee_clock() >= deadline;
-		struct world world;
-		uint64_t length;
-		enum world_state state = world_stop(&world, target, patience);
+	for (const uint64_t deadline = tracee_clock() + target->timeout;; usleep(5000)) {
+		const enum world_state state = pause_once(patch, target, patience, ret);
 
-		if (state == WORLD_STOPPED &&
-		    !patch_world(patch, target, &world, &stack, &ret->threads))
-			state = WORLD_FAILED;
-		if (!world_resume(&world, target, &length) || state == WORLD_FAILED ||
-		    (state == WORLD_BUSY && !pauses && late))
+		if (state == WORLD_FAILED)
 			return false;
-		ret->longest = MAX(ret->longest, length);
-		if (late)
-			break;
 		if (state == WORLD_STOPPED)
 			pauses++;
 		else
 			patience += patience / 4;
-		if (patch->changes.count)
-			usleep(5000);
+		if (!patch->changes.count || pauses == MAX_PAUSES || ret->stuck ||
+		    tracee_clock() >= deadline)
+			return pauses > 0;
 	}
-	return true;
 }

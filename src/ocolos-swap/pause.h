@@ -6,6 +6,7 @@
 struct pause_report {
 	uint64_t longest; /* nanoseconds */
 	size_t threads;
+	bool stuck; /* the entries are written, but a thread cannot be let go: exit soon */
 };
 
 /* What remains in the patch are entries that some thread would not leave. */

@@ -55,7 +55,7 @@ activate(struct target *target, const struct module *generation, bool may_inject
 	report.busy_entries = patch.changes.count;
 
 	/* The switch is made.  What follows adds to its gain, and may fail without undoing it. */
-	if (!migrate_frames(target, generation, &report.migration) ||
+	if (report.pause.stuck || !migrate_frames(target, generation, &report.migration) ||
 	    (may_inject && !retire_generations(target, generation))) {
 		if (!target_check_alive(target))
 			return false;

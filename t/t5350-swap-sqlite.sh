@@ -1,0 +1,78 @@
+#!/bin/sh
+# SQLite under load: the cycle of swaps, and profiles of the swapped process.
+. "$(dirname "$0")/test-lib.sh"
+. "$TOP/t/fixtures.sh"
+. "$TOP/t/swap-lib.sh"
+
+# The library is the same in each build, so one profile serves them all.
+build_sqlite() {
+	traced=$(program_fixture sqlite) &&
+		profile=$(fixture "${traced##*/}-profile" \
+			perf2bolt-text "$traced/app" "$traced/deep.txt" stock.fdata) &&
+		build_target sqlite "$1" "$2" -l:libsqlite3.a -lm &&
+		bolt_with app "$3" "$profile/stock.fdata" c1 &&
+		bolt_with app "$4" "$profile/stock.fdata" c2 -reorder-blocks=reverse
+}
+
+# start_sqlite COMPILER KIND C1-RELEASE C2-RELEASE
+start_sqlite() {
+	app=$(fixture "swap-sqlite-$1-$2-$3-$4" build_sqlite "$@") && : >output &&
+		spawn "$app/app" -t 2 -m mixed >output && pid=$spawned &&
+		test_when_finished "kill -KILL $pid 2>/dev/null" && wait_until grep -q ready output
+}
+
+finish_sqlite() {
+	kill "$pid" && wait "$pid" && test_grep "^ok" output
+}
+
+is_stopped() {
+	! grep -q running "/proc/$pid"/task/*/syscall && grep -q 'State:.T' "/proc/$pid/status"
+}
+
+# Appends to ./seen the file that each thread is in, if that is the program or a generation.
+look_at_threads() {
+	kill -STOP "$pid" && wait_until is_stopped &&
+		pcs=$(awk '{ print $NF }' "/proc/$pid"/task/*/syscall) && kill -CONT "$pid" || return
+	for pc in $pcs; do
+		grep 'r-xp.*/app' "/proc/$pid/maps" | while IFS='- ' read -r start end rest; do
+			test $((0x$start <= pc && pc < 0x$end)) = 0 || echo "${rest##*/}"
+		done
+	done >>seen
+}
+
+# sqlite_runs FILE: the threads are found in FILE, rather than in an older generation.
+sqlite_runs() {
+	: >seen
+	until [ "$(grep -cx "$1" seen)" -ge 4 ]; do
+		look_at_threads && test "$(wc -l <seen)" -lt 400 || return
+	done
+	test "$(grep -vcx -e "$1" -e app seen)" -lt 4
+}
+
+cycle() {
+	start_sqlite "$@" && sqlite_runs app && dump_text >original &&
+		swap "$app/c1" && test "$(reported entries_patched)" -gt 300 &&
+		sqlite_runs app.gen1.so &&
+		swap "$app/c2" && sqlite_runs app.gen2.so &&
+		swap --rollback && sqlite_runs app && dump_text | cmp original - &&
+		swap "$app/c1" && sqlite_runs app.gen3.so && finish_sqlite
+}
+
+for kind in pie nopie static; do
+	test_expect_success ATTACH,BOLT19,BOLT22 "gcc, $kind, BOLT 22 and then 19" \
+		"cycle gcc $kind 22 19"
+	test_expect_success ATTACH,BOLT19,BOLT22,CLANG "clang, $kind, BOLT 19 and then 22" \
+		"cycle clang $kind 19 22"
+done
+
+test_expect_success ATTACH,BOLT19,BOLT22,STRACE 'a swap killed among its writes leaves a valid mixture' '
+	start_sqlite gcc pie 22 19 && dump_text >original && swap "$app/c1" && step=0 &&
+	until swap --status && test "$(reported active)" = mixed; do
+		step=$((step + 60)) && test_expect_code 137 swap_killed_at pwrite64 "$step" "$app/c2" ||
+		return 1
+	done &&
+	swap "$app/c2" && sqlite_runs "$(newest)" &&
+	swap --rollback && dump_text | cmp original - && finish_sqlite
+'
+
+test_done
