@@ -89,6 +89,10 @@ for release in 19 22; do
 		test "$(grep ^pinned plan)" = "pinned case_in_entry"
 	'
 
+	test_expect_success BOLT$release "BOLT $release: a slot may change if nothing else has its value" '
+		test "$(grep ^virtual plan)" = "virtual only_virtual"
+	'
+
 	test_expect_success BOLT$release "BOLT $release: a constant that equals a new table stays" '
 		table=$(objdump -d traps.bolt | sed -n "/^0.*<switches.*>:/,/^$/p" |
 			sed -n "s/.*jmp  *\*\(0x[0-9a-f]*\)(,.*/\1/p" | tail -n 1) &&

@@ -10,7 +10,7 @@
 
 static const char help[] =
 	"usage: ocolos-swap --pid PID [--check] [--huge-pages] [--ignore-seccomp]\n"
-	"                   [--store DIR] [--timeout SECS] BOLTED\n"
+	"                   [--keep-vtables] [--store DIR] [--timeout SECS] BOLTED\n"
 	"       ocolos-swap --pid PID [--ignore-seccomp] [--timeout SECS] --rollback\n"
 	"       ocolos-swap --pid PID --status\n"
 	"       ocolos-swap --bolt-flags ELF\n"
@@ -21,6 +21,7 @@ static const char help[] =
 	"  --check           say whether the swap would be accepted, and change nothing\n"
 	"  --huge-pages      lay the new code out for huge pages\n"
 	"  --ignore-seccomp  trust the process's seccomp filter to allow dlopen\n"
+	"  --keep-vtables    change no data: send virtual calls through the original entries\n"
 	"  --pid PID         the process\n"
 	"  --rollback        go back to the original code\n"
 	"  --status          show the generations, and what was moved and left\n"
@@ -32,6 +33,7 @@ enum {
 	OPTION_CHECK,
 	OPTION_HUGE_PAGES,
 	OPTION_IGNORE_SECCOMP,
+	OPTION_KEEP_VTABLES,
 	OPTION_PID,
 	OPTION_ROLLBACK,
 	OPTION_STATUS,
@@ -44,6 +46,7 @@ static const struct option long_options[] = {
 	{"check", no_argument, NULL, OPTION_CHECK},
 	{"huge-pages", no_argument, NULL, OPTION_HUGE_PAGES},
 	{"ignore-seccomp", no_argument, NULL, OPTION_IGNORE_SECCOMP},
+	{"keep-vtables", no_argument, NULL, OPTION_KEEP_VTABLES},
 	{"pid", required_argument, NULL, OPTION_PID},
 	{"rollback", no_argument, NULL, OPTION_ROLLBACK},
 	{"status", no_argument, NULL, OPTION_STATUS},
@@ -76,6 +79,9 @@ parse_options(int argc, char **argv, struct request *request)
 			break;
 		case OPTION_IGNORE_SECCOMP:
 			request->swap.ignore_seccomp = true;
+			break;
+		case OPTION_KEEP_VTABLES:
+			request->swap.keep_vtables = true;
 			break;
 		case OPTION_PID:
 			request->pid = (pid_t)integer_argument("--pid", optarg, 1, INT_MAX);

@@ -51,15 +51,17 @@ patch_world(struct patch *patch, const struct target *target, const struct world
 }
 
 static enum world_state
-pause_once(struct patch *patch, const struct target *target, uint64_t patience,
-	   struct pause_report *report)
+pause_once(struct patch *patch, struct vtable_patch *vtables, const struct target *target,
+	   uint64_t patience, struct pause_report *report)
 {
 	AUTO(stack_deinit) struct stack stack = {0};
 	struct world world;
 	uint64_t length;
 	enum world_state state = world_stop(&world, target, patience);
 
-	if (state == WORLD_STOPPED && !patch_world(patch, target, &world, &stack, &report->threads))
+	if (state == WORLD_STOPPED &&
+	    (!vtable_patch_apply(vtables, target) ||
+	     !patch_world(patch, target, &world, &stack, &report->threads)))
 		state = WORLD_FAILED;
 	report->stuck = !world_resume(&world, target, &length);
 	report->longest = MAX(report->longest, length);
@@ -67,20 +69,21 @@ pause_once(struct patch *patch, const struct target *target, uint64_t patience,
 }
 
 bool
-pause_and_patch(struct target *target, struct patch *patch, struct pause_report *ret)
+pause_and_patch(struct target *target, struct patch *patch, struct vtable_patch *vtables,
+		struct pause_report *ret)
 {
 	AUTO(stack_deinit) struct stack stack = {0};
 	const struct visitor rehearsal = {.held = rehearse, .context = &stack};
 	uint64_t patience = FIRST_PATIENCE;
 	int pauses = 0;
 
-	if (!patch->changes.count)
+	if (!patch->changes.count && !vtables->spans.count)
 		return true;
 	/* Reading unwind tables is slow, so most of it is done while the other threads run. */
 	if (visit_threads(target, &rehearsal) == VISIT_FAILED)
 		return false;
 	for (const uint64_t deadline = tracee_clock() + target->timeout;; usleep(5000)) {
-		const enum world_state state = pause_once(patch, target, patience, ret);
+		const enum world_state state = pause_once(patch, vtables, target, patience, ret);
 
 		if (state == WORLD_FAILED)
 			return false;

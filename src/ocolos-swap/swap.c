@@ -11,7 +11,7 @@
 #include "ocolos-swap/retire.h"
 
 struct report {
-	size_t busy_entries;
+	size_t busy_entries, vtable_slots;
 	struct pause_report pause;
 	struct migration_report migration;
 };
@@ -32,6 +32,7 @@ print_report(const struct target *target, const struct module *generation,
 	printf("file %s\n", generation ? generation->mapping.path : target->program.image.path);
 	printf("entries_patched %zu\n", plan->entries.count - report->busy_entries);
 	printf("entries_left %zu\n", plan->leftovers.count + report->busy_entries);
+	printf("vtable_slots %zu\n", report->vtable_slots);
 	printf("frames_moved %zu\n", report->migration.moved);
 	printf("frames_left %zu\n", report->migration.left);
 	printf("threads %zu\n", report->pause.threads);
@@ -41,18 +42,22 @@ print_report(const struct target *target, const struct module *generation,
 
 /* Switches the process to a generation that it has loaded, or with NULL to the original. */
 static bool
-activate(struct target *target, const struct module *generation, bool may_inject)
+activate(struct target *target, const struct module *generation, const struct swap_options *options,
+	 bool may_inject)
 {
 	AUTO_FREE struct jumps present = {0};
 	AUTO(patch_deinit) struct patch patch = {0};
+	AUTO(vtable_patch_deinit) struct vtable_patch vtables = {0};
 	struct report report = {0};
 	uint64_t foreign;
 
 	if (!jumps_read(&present, target, &foreign) ||
 	    !patch_prepare(&patch, target, &present, generation) ||
-	    !pause_and_patch(target, &patch, &report.pause))
+	    !vtable_patch_prepare(&vtables, target, options->keep_vtables ? NULL : generation) ||
+	    !pause_and_patch(target, &patch, &vtables, &report.pause))
 		return false;
 	report.busy_entries = patch.changes.count;
+	report.vtable_slots = vtables.redirected;
 
 	/* The switch is made.  What follows adds to its gain, and may fail without undoing it. */
 	if (report.pause.stuck || !migrate_frames(target, generation, &report.migration) ||
@@ -117,7 +122,7 @@ swap_to(struct target *target, const char *bolted_path, const struct swap_option
 		return false;
 	store_clean(&store);
 	return load_generation(target, &store, &generation, options->huge_pages, &loaded) &&
-	       activate(target, loaded, true);
+	       activate(target, loaded, options, true);
 }
 
 bool
@@ -127,6 +132,6 @@ swap_back(struct target *target, const struct swap_options *options)
 	    !confinement_check(target, INTRUSION_STOP, options->ignore_seccomp))
 		return false;
 	/* A filter that came after the swap must not stand in the way of undoing it. */
-	return activate(target, NULL,
+	return activate(target, NULL, options,
 			confinement_check(target, INTRUSION_ADVISE, options->ignore_seccomp));
 }

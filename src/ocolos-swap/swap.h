@@ -9,6 +9,7 @@ struct swap_options {
 	bool check_only;
 	bool huge_pages;
 	bool ignore_seccomp;
+	bool keep_vtables;
 };
 
 MUST_CHECK bool swap_to(struct target *target, const char *bolted_path,
