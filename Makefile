@@ -15,7 +15,6 @@ ALL_CPPFLAGS = -D_GNU_SOURCE -DOCOLOS_VERSION='"$(VERSION)"' -Isrc $(CPPFLAGS)
 ALL_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(CFLAGS)
 ALL_LDFLAGS = -Wl,--as-needed $(LDFLAGS)
 LIBS = -lelf -lz -lZydis -lm
-LIBS_lbrsample = -lunicorn
 
 TOOLS = $(filter-out lib,$(patsubst src/%/,%,$(sort $(dir $(wildcard src/*/*.c)))))
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$(wildcard src/$(1)/*.c))
@@ -23,24 +22,12 @@ LIBRARY = $(BUILD)/libocolos.a
 TEST_PROGRAMS = $(patsubst %.c,$(BUILD)/%,$(wildcard t/helper/*.c t/unit/*.c))
 T ?= $(sort $(wildcard t/t[0-9]*.sh))
 
-# Expanded in recipes only: `make deps all` installs Unicorn after this file has been read.
-have_unicorn = $(shell $(CC) $(CPPFLAGS) -E -include unicorn/unicorn.h - </dev/null \
-	>/dev/null 2>&1 && echo yes)
-
-.PHONY: all filters check check-sanitize test-programs clean
+.PHONY: all check check-sanitize test-programs clean
 .DELETE_ON_ERROR:
 .SECONDEXPANSION:
 .SECONDARY:
 
-all: filters
-ifneq ($(filter lbrsample,$(TOOLS)),)
-	@$(if $(have_unicorn),$(MAKE) --no-print-directory -s $(BIN)/lbrsample, \
-		echo "lbrsample is left out: it needs Unicorn (make deps)" >&2)
-endif
-
-# Everything that builds without Unicorn.
-filters: $(addprefix $(BIN)/,$(filter-out lbrsample,$(TOOLS))) \
-	$(if $(filter fdatamerge,$(TOOLS)),$(BIN)/perf2fdata)
+all: $(addprefix $(BIN)/,$(TOOLS)) $(if $(filter fdatamerge,$(TOOLS)),$(BIN)/perf2fdata)
 
 $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)

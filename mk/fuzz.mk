@@ -38,7 +38,7 @@ $(addprefix $(fuzz_build)/,$(FUZZ_TARGETS)): $(fuzz_build)/%: $(fuzz_build)/t/fu
 	$(FUZZ_CC) $(fuzz_flags) -fsanitize=fuzzer -o $@ $^ $(LIBS)
 
 # A seed script may use the tools, which are on its PATH, and the checkout, which is TOP.
-$(fuzz_build)/seeds/%: t/fuzz/%.sh | filters
+$(fuzz_build)/seeds/%: t/fuzz/%.sh | all
 	rm -rf $@ $@.new && mkdir -p $@.new
 	cd $@.new && TOP='$(CURDIR)' PATH='$(abspath $(BIN))':"$$PATH" sh -eu '$(CURDIR)/$<'
 	mv $@.new $@

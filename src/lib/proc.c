@@ -168,29 +168,59 @@ proc_thread_times(pid_t pid, pid_t tid, struct thread_times *ret)
 	struct proc_stat stat;
 
 	if (text && number_at(text, 0, &ret->running) && number_at(text, 1, &ret->queued) &&
-	    ret->running)
+	    number_at(text, 2, &ret->arrivals) && ret->running)
 		return true;
 	if (!proc_read_stat(pid, tid, &stat))
 		return false;
 	ret->running = stat.cpu_ticks * (1000000000 / (uint64_t)sysconf(_SC_CLK_TCK));
-	ret->queued = 0;
+	ret->queued = ret->arrivals = 0;
 	return true;
+}
+
+/* What follows "KEY:" at the start of a line, to the end of the text; NULL if there is none. */
+static const char *
+find_field(const char *status, const char *key)
+{
+	const size_t length = strlen(key);
+
+	for (const char *line = status; line; line = strchr(line, '\n')) {
+		line += *line == '\n';
+		if (strncmp(line, key, length) == 0 && line[length] == ':')
+			return line + length + 1 + strspn(line + length + 1, " \t");
+	}
+	return NULL;
+}
+
+enum thread_activity
+proc_thread_activity(pid_t pid, pid_t tid)
+{
+	struct proc_stat stat;
+	struct thread_times times;
+	uint64_t voluntary, forced;
+
+	if (!proc_read_stat(pid, tid, &stat) || stat.state != 'R' ||
+	    !proc_thread_times(pid, tid, &times))
+		return THREAD_NOT_RUNNING;
+
+	/* Linux does not say so, but a thread that has come to a CPU oftener than it left is there.
+	 */
+	AUTO_FREE char *status = read_thread_text(pid, tid, "status");
+	if (number_at(find_field(status, "voluntary_ctxt_switches") ?: "", 0, &voluntary) &&
+	    number_at(find_field(status, "nonvoluntary_ctxt_switches") ?: "", 0, &forced) &&
+	    times.arrivals > voluntary + forced)
+		return THREAD_ON_CPU;
+	return THREAD_RUNNABLE;
 }
 
 char *
 proc_status_text(pid_t pid, const char *key)
 {
 	AUTO_FREE char *text = read_thread_text(pid, pid, "status");
-	const size_t length = strlen(key);
+	const char *const value = find_field(text, key);
 
-	if (!text)
-		return NULL;
-	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-		if (strncmp(line, key, length) == 0 && line[length] == ':')
-			return xstrdup(line + length + 1 + strspn(line + length + 1, " \t"));
-	}
-	fail("'/proc/%d/status' has no line for %s", pid, key);
-	return NULL;
+	if (text && !value)
+		fail("'/proc/%d/status' has no line for %s", pid, key);
+	return value ? xstrndup(value, strcspn(value, "\n")) : NULL;
 }
 
 bool

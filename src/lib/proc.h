@@ -39,13 +39,20 @@ bool proc_is_alive(pid_t pid, uint64_t start_time);
 /* Nanoseconds of CPU that the whole process has used.  This needs the pid itself. */
 MUST_CHECK bool proc_cpu_time(pid_t pid, uint64_t *ret);
 
-/* In nanoseconds. */
+/* Times are in nanoseconds. */
 struct thread_times {
 	uint64_t running;
-	uint64_t queued; /* waiting for a CPU; 0 if the kernel keeps no scheduler statistics */
+	/* These two are 0 if the kernel keeps no scheduler statistics. */
+	uint64_t queued;   /* waiting for a CPU */
+	uint64_t arrivals; /* how often it was given one */
 };
 
 MUST_CHECK bool proc_thread_times(pid_t pid, pid_t tid, struct thread_times *ret);
+
+enum thread_activity { THREAD_NOT_RUNNING, THREAD_RUNNABLE, THREAD_ON_CPU };
+
+/* Without scheduler statistics, a thread that is on a CPU counts as merely runnable. */
+enum thread_activity proc_thread_activity(pid_t pid, pid_t tid);
 
 /* The value of a line of /proc/PID/status, such as "Seccomp".  Free it.  NULL on failure. */
 char *proc_status_text(pid_t pid, const char *key);

@@ -1,0 +1,62 @@
+/*
+ * The target's code, copied and decoded as bursts reach it and kept from one to the next.  The
+ * target may change it, so the pages that a burst used are checked afterwards, in our own time.
+ */
+#pragma once
+
+#include "lbrsample/memory.h"
+#include "lbrsample/x86_operation.h"
+
+struct code_page {
+	uint64_t address;
+	uint8_t *bytes;
+	bool used;
+};
+
+struct code {
+	struct stubs stubs;
+	struct table pages, blocks;
+	VEC(struct operation) operations;
+	VEC(uint32_t) used_pages; /* indices into `pages` */
+	bool grew;                /* the burst reached a page that none had before */
+};
+
+MUST_CHECK bool code_init(struct code *code);
+void code_deinit(struct code *code);
+
+/* Starts a burst: no page has been used.  A cache that has grown too large is dropped. */
+void code_begin(struct code *code);
+
+/*
+ * The block at `address`, valid until the next call; NULL if the code cannot be read.  A block is
+ * a heading, whose displacement is the address, and then the operations up to one that ends it.
+ * They all begin on one page; the last may end on the next.
+ *
+ * `link` is one of the links of the operation that led here, or NULL.  It remembers the answer.
+ */
+struct operation *code_find_block(struct code *code, struct memory *memory, uint64_t address,
+				  uint32_t *link);
+
+/* Use code_enter_block(). */
+void code_note_use(struct code *code, uint32_t page_index);
+
+/* The same, quicker where the link is right, and noting that the block's pages were used. */
+static inline struct operation *
+code_enter_block(struct code *code, struct memory *memory, uint64_t address, uint32_t *link)
+{
+	struct operation *block = link ? &code->operations.items[*link] : NULL;
+
+	if (!block || block->displacement != address)
+		block = code_find_block(code, memory, address, link);
+	for (size_t i = 0; block && i < ARRAY_SIZE(block->pages); i++) {
+		if (!table_entries(&code->pages, struct code_page)[block->pages[i]].used)
+			code_note_use(code, block->pages[i]);
+	}
+	return block;
+}
+
+/* Whether the pages that the burst used are still as copied.  If not, all code is forgotten. */
+bool code_verify(struct code *code, struct memory *memory);
+
+/* Whether they all lie in executable mappings. */
+bool code_is_mapped(const struct code *code, const struct maps *maps);

@@ -1,0 +1,18 @@
+/* What became of the attempts to sample. */
+#pragma once
+
+#include "lbrsample/x86_emulator.h"
+
+/* Why an attempt gave no burst, or one that could not be used. */
+enum miss { MISSED_ASLEEP, MISSED_TRACED, MISSED_CODE_CHANGED, MISS_COUNT };
+
+struct summary {
+	uint64_t samples, branches;
+	uint64_t elapsed, held, longest_hold; /* nanoseconds */
+	uint64_t endings[ENDING_COUNT], misses[MISS_COUNT];
+	/* The last instruction that could not be run. */
+	const char *unsupported;
+	uint64_t unsupported_address;
+};
+
+void summary_print(const struct summary *summary);

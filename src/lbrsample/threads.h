@@ -1,0 +1,32 @@
+/*
+ * Choosing the thread to sample.  Each is due a share of the bursts equal to its share of the
+ * process's recent CPU time.  One that is on a CPU is preferred: it stops at once, and at a random
+ * place, whereas one that is queueing is likely to stand just after a system call.
+ */
+#pragma once
+
+#include "lib/proc.h"
+
+struct thread {
+	pid_t tid;
+	uint64_t cpu;        /* nanoseconds used up to the last census */
+	uint64_t recent_cpu; /* the same, with older time fading */
+	double due;          /* bursts */
+};
+
+struct threads {
+	pid_t pid;
+	VEC(struct thread) all;   /* ascending */
+	uint64_t cpu, recent_cpu; /* of the process, which counts the threads that have exited */
+	uint64_t next_census;
+	unsigned fruitless; /* searches in a row that found none on a CPU */
+};
+
+void threads_init(struct threads *threads, pid_t pid);
+void threads_deinit(struct threads *threads);
+
+/* A running or runnable thread, valid until the next call; NULL if it is better to try later. */
+struct thread *threads_choose(struct threads *threads, bool *ret_on_cpu);
+
+/* Records that the chosen thread had its turn. */
+void threads_charge(struct threads *threads, struct thread *chosen);

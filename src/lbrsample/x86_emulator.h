@@ -1,0 +1,47 @@
+/* Running a thread's next instructions in its stead, and noting the branches that it will take. */
+#pragma once
+
+#include "lbrsample/code.h"
+#include "lib/perftext.h"
+
+enum ending {
+	ENDED_FULL,
+	ENDED_SYSTEM_CALL,
+	ENDED_SPIN,  /* pause: it waits for another thread, which our copies would never show */
+	ENDED_TIME,  /* the deadline passed */
+	ENDED_PAGES, /* MEMORY_MAX_PAGES were copied */
+	ENDED_UNSUPPORTED, /* see `unsupported` */
+	ENDED_FAULT,       /* unreadable memory, or an instruction that would raise a signal */
+	ENDING_COUNT
+};
+
+struct burst {
+	size_t depth;            /* the most branches to take */
+	uint64_t deadline;       /* by tracee_clock() */
+	struct branch *branches; /* room for `depth`; it is filled from the end, so newest first */
+	size_t count;
+	enum ending ending;
+	const char *unsupported; /* the name of the instruction */
+};
+
+struct emulator {
+	struct cpu cpu;
+	struct memory memory;
+	struct code code;
+};
+
+/* One to a process, since it takes over SIGFPE, SIGILL and SIGSEGV.  NULL on failure. */
+struct emulator *emulator_create(void);
+void emulator_destroy(struct emulator *emulator);
+
+/* Forgets the last burst.  The next one reads memory by way of this thread. */
+void emulator_reset(struct emulator *emulator, pid_t tid);
+
+/* Runs on from the registers in `cpu`, and fills in the burst. */
+void emulator_run(struct emulator *emulator, struct burst *burst);
+
+static inline const struct branch *
+burst_newest(const struct burst *burst)
+{
+	return burst->branches + burst->depth - burst->count;
+}

@@ -1,0 +1,52 @@
+/*
+ * Arithmetic is left to the host's processor, which is also the target's.  A stub is a small
+ * function that loads the emulated registers that one instruction names, runs it, and stores them.
+ *
+ * No byte of the target's is ever run.  Only instructions that compute, and do nothing else, get
+ * a stub; they are encoded afresh; and their memory operand becomes a pointer from the caller.
+ * Instructions that differ only in that operand's address share a stub.
+ */
+#pragma once
+
+#include <Zydis/Zydis.h>
+
+#include "lbrsample/x86_cpu.h"
+#include "lib/diag.h"
+#include "lib/table.h"
+
+enum { LARGEST_OPERAND = ZMM_BYTES };
+
+/* It may raise SIGFPE, SIGILL or SIGSEGV, where the real instruction would. */
+typedef void stub_function(struct cpu *cpu, void *operand);
+
+struct decoded {
+	ZydisDecodedInstruction instruction;
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+};
+
+struct stubs {
+	uint8_t *writable, *executable; /* two views of the same memory */
+	size_t used;
+	unsigned vector_bytes;
+	struct table by_form;
+};
+
+MUST_CHECK bool stubs_init(struct stubs *stubs);
+void stubs_deinit(struct stubs *stubs);
+
+/* Forgets every stub.  It is time for that once they are crowded. */
+void stubs_clear(struct stubs *stubs);
+bool stubs_are_crowded(const struct stubs *stubs);
+
+/* NULL if the instruction may not run on the host. */
+stub_function *stubs_get(struct stubs *stubs, const struct decoded *decoded);
+
+bool stubs_contain(const struct stubs *stubs, uint64_t address);
+
+/* The number of the 64-bit register that a general register is part of. */
+static inline uint8_t
+general_number(ZydisRegister name)
+{
+	return (uint8_t)(ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name) -
+			 ZYDIS_REGISTER_RAX);
+}
