@@ -75,27 +75,42 @@ write_piece(struct rewriter *rewriter, const struct space *space, uint64_t ip,
 						  newest, (size_t)(end - newest));
 }
 
+static inline char
+prediction_of(const struct hop *hop, const struct branch *own)
+{
+	const char choices[] = {'-', own->prediction};
+
+	return choices[hop->is_sampled];
+}
+
 /* Hops come oldest first and are written newest first, so the buffer fills from its end. */
 static bool
 write_legs(struct rewriter *rewriter, const struct space *space, uint64_t ip)
 {
 	const struct replay *const replay = &rewriter->recording->replay;
-	size_t total = 0;
+	const uint64_t bias = space->bias;
+	size_t total = SPARE_HOPS;
 
 	vec_for_each (leg, &replay->legs)
-		total += leg->hop_count == LEG_OUTSIDE ? 1 : leg->hop_count;
+		total += leg->hop_count;
 	vec_reserve(&rewriter->branches, total);
 
 	struct branch *const end = rewriter->branches.items + total, *newest = end;
 	vec_for_each (leg, &replay->legs) {
-		static const struct hop outside = {.is_sampled = true};
+		const struct hop *const hops = &replay->hops.items[leg->first_hop];
 		const struct branch *const own = leg->branch;
-		const bool is_outside = leg->hop_count == LEG_OUTSIDE;
+		const size_t count = leg->hop_count;
 
-		for (uint32_t i = 0; i < (is_outside ? 1 : leg->hop_count); i++) {
-			const struct hop *const hop =
-				is_outside ? &outside : &replay->hops.items[leg->first_hop + i];
-
+		/* The count is hard to predict, so copy too many and keep as many as there are. */
+		if (leg->is_plain && count <= SPARE_HOPS) {
+			for (size_t i = 0; i < SPARE_HOPS; i++)
+				*(newest - 1 - i) =
+					(struct branch){hops[i].from + bias, hops[i].to + bias,
+							prediction_of(&hops[i], own)};
+			newest -= count;
+			continue;
+		}
+		for (const struct hop *hop = hops; hop < hops + count; hop++) {
 			if (hop->is_break) {
 				if (!write_piece(rewriter, space, 0, newest, end))
 					return false;
@@ -103,11 +118,10 @@ write_legs(struct rewriter *rewriter, const struct space *space, uint64_t ip)
 				continue;
 			}
 			*--newest = (struct branch){
-				hop->from ? hop->from + space->bias
+				hop->from ? hop->from + bias
 					  : pass_through(rewriter, space, own->from),
-				hop->to ? hop->to + space->bias
-					: pass_through(rewriter, space, own->to),
-				(char)(hop->is_sampled ? own->prediction : '-'),
+				hop->to ? hop->to + bias : pass_through(rewriter, space, own->to),
+				prediction_of(hop, own),
 			};
 		}
 	}

@@ -20,6 +20,7 @@ struct written_record {
 struct record {
 	struct fdata_key key;
 	enum fdata_kind kind;
+	uint32_t hash;
 	uint64_t mispredicts, count, line_number;
 };
 
@@ -130,6 +131,11 @@ fdata_recognise(const char *text, size_t size)
 		return false;
 	if (is_header(line, "no_lbr") || is_header(line, "boltedcollection") ||
 	    (parse_record(line, &record) && record.kind != FDATA_SAMPLE))
+		return true;
+
+	/* A bad record, which fdata_read() will explain. */
+	struct text second = line;
+	if (take_place(&second, &record.from) && take_place(&second, &record.to))
 		return true;
 
 	/* A piece of a record.  Samples of a pid below 6 start alike, but go on with a number. */
@@ -247,6 +253,7 @@ take_line(struct reader *reader, const struct line *line, struct recent_name *re
 		if (!number_place(reader, &written.to, &from, &record.key.to))
 			return false;
 	}
+	record.hash = table_hash(&record.key);
 	vec_push(&batch->records, record);
 	return true;
 }
@@ -274,6 +281,12 @@ fill(void *context, size_t index, bool *ret_last)
 static bool
 add_batch(const struct reader *reader, struct batch batch, uint64_t fine_weight)
 {
+	const struct table *const branches = &reader->fdata->sums[FDATA_BRANCH];
+
+	vec_for_each (record, &batch.records)
+		table_prefetch_slot(branches, record->hash);
+	vec_for_each (record, &batch.records)
+		table_prefetch_entry(branches, record->hash);
 	vec_for_each (record, &batch.records)
 		if (!fdata_add(reader->fdata, record->kind, &record->key, record->mispredicts,
 			       record->count, fine_weight))

@@ -2,6 +2,8 @@
 
 #define KERNEL_START UINT64_C(0xffff800000000000)
 
+enum { LOOKUPS_AT_ONCE = 64 };
+
 /* The start of struct step. */
 struct variant_key {
 	struct step_key key;
@@ -19,6 +21,22 @@ replay_deinit(struct replay *replay)
 	vec_deinit(&replay->legs);
 }
 
+static void
+add_hop(struct replay *replay, struct hop hop)
+{
+	vec_push(&replay->hops, hop);
+	vec_reserve(&replay->hops, SPARE_HOPS);
+	memset(&replay->hops.items[replay->hops.count], 0, SPARE_HOPS * sizeof(hop));
+}
+
+static enum fate
+fate_of(const struct walker *walker)
+{
+	if (walker->split)
+		return walker->split == SPLIT_MISFIT ? FATE_MISFIT : FATE_DIVERGED;
+	return walker->translated ? FATE_TRANSLATED : walker->inside ? FATE_PASSED : FATE_OUTSIDE;
+}
+
 static struct step *
 walk_new_step(struct replay *replay, struct step *step, uint64_t position)
 {
@@ -27,15 +45,17 @@ walk_new_step(struct replay *replay, struct step *step, uint64_t position)
 	step->entered = walker->position = position;
 	walk_step(walker, &step->key);
 	step->left = walker->position;
-	step->split = walker->split & 3;
-	step->translated = walker->translated;
+	step->fate = fate_of(walker) & 7;
+	step->is_plain = true;
 	step->inside = walker->inside;
 	step->first_hop = (uint32_t)replay->hops.count;
 	vec_for_each (move, &walker->moves) {
 		if (move->kind == MOVE_RUN || !replay->wants_hops)
 			continue;
-		vec_push(&replay->hops, (struct hop){move->from, move->to, move->is_sampled,
-						     move->kind == MOVE_BREAK});
+		add_hop(replay, (struct hop){move->from, move->to, move->is_sampled,
+					     move->kind == MOVE_BREAK});
+		if (move->kind == MOVE_BREAK || !move->from || !move->to)
+			step->is_plain = false;
 		step->hop_count++;
 	}
 	return step;
@@ -45,36 +65,72 @@ static __attribute__((noinline)) struct step *
 find_rare_step(struct replay *replay, struct step_key key, uint64_t position)
 {
 	const struct variant_key variant = {key, position};
+	struct step *const known = table_find(&replay->variants, &variant);
 
-	if (!table_find(&replay->steps, &key))
+	if (known)
+		return known;
+
+	struct step *const usual = table_find(&replay->steps, &key);
+	if (!usual)
 		return walk_new_step(replay, table_add(&replay->steps, struct step, &key),
 				     position);
-	return table_find(&replay->variants, &variant)
-		       ?: walk_new_step(replay, table_add(&replay->variants, struct step, &variant),
-					position);
+	if (usual->entered)
+		return walk_new_step(replay, table_add(&replay->variants, struct step, &variant),
+				     position);
+
+	/* It was first met at the start of a sample, but will mostly be met in the middle. */
+	*table_add(&replay->variants, struct step, &((struct variant_key){key, 0})) = *usual;
+	*usual = (struct step){.key = key};
+	return walk_new_step(replay, usual, position);
 }
 
 /* The position stays out of the hash, so that one look-up need not wait for the one before. */
 static inline struct step *
-find_step(struct replay *replay, struct step_key key, uint64_t position)
+find_step(struct replay *replay, const struct step_key *key, uint32_t hash, uint64_t position)
 {
-	struct step *const step = table_find(&replay->steps, &key);
+	struct step *const step = table_find_hashed(&replay->steps, key, hash);
 
-	return step && step->entered == position ? step : find_rare_step(replay, key, position);
+	return step && step->entered == position ? step : find_rare_step(replay, *key, position);
 }
 
-/* Consecutive addresses nearly always share a region. */
-static inline uint64_t
-place_near(const struct space *space, struct region *near, uint64_t address)
-{
-	if (address - near->start >= near->size) {
-		const struct region *const region = region_containing(space, address);
+/* Two of a space's regions.  Most spaces have no more: the original's code, and BOLT's. */
+struct nearby {
+	struct region first, second;
+	bool has_others;
+};
 
-		if (!region)
-			return PLACE_OUTSIDE;
-		*near = *region;
-	}
-	return address + near->to_place;
+static struct nearby
+nearby_of(const struct space *space)
+{
+	const struct region *const regions = space->regions.items, none = {0};
+	const size_t count = space->regions.count;
+
+	return (struct nearby){count > 0 ? regions[0] : none, count > 1 ? regions[1] : none,
+			       count > 2};
+}
+
+/* With no jump, since the program calls in and out of libraries unpredictably. */
+static inline uint64_t
+place_in(struct region region, uint64_t address)
+{
+	_Static_assert(PLACE_OUTSIDE == 0, "a miss adds nothing");
+	return (address + region.to_place) & -(uint64_t)(address - region.start < region.size);
+}
+
+static inline uint64_t
+place_near(const struct space *space, struct nearby *near, uint64_t address)
+{
+	const uint64_t place = place_in(near->first, address) | place_in(near->second, address);
+
+	if (__builtin_expect(!near->has_others, true) || place)
+		return place;
+
+	const struct region *const region = region_containing(space, address);
+	if (!region)
+		return PLACE_OUTSIDE;
+	near->second = near->first;
+	near->first = *region;
+	return address + region->to_place;
 }
 
 /* The entry that follows `after` in time and has no end in the kernel, or NULL. */
@@ -99,56 +155,116 @@ repeats_newest(struct replay *replay, const struct space *space, const struct pe
 
 	const uint64_t from = place_of(space, branches[0].from);
 	const struct step_key key = {from, place_of(space, branches[0].to), from};
-	return (key.from || key.to) && find_step(replay, key, 0)->split == SPLIT_MISFIT;
+	return (key.from || key.to) &&
+	       find_step(replay, &key, table_hash(&key), 0)->fate == FATE_MISFIT;
 }
 
-static enum fate
-fate_of(const struct step *step)
+/* An entry of the sample, on its way to its step. */
+struct lookup {
+	struct step_key key;
+	const struct branch *branch;
+	uint32_t hash;
+};
+
+/* How far the replay of a sample has come. */
+struct progress {
+	const struct branch *newest, *branch;
+	struct nearby near;
+	uint64_t from; /* the place of the branch's source */
+	uint64_t position;
+	enum fate fate;
+};
+
+/* Makes the keys of the next entries, and sets their slots on the way to the cache. */
+static size_t
+start_lookups(const struct replay *replay, const struct space *space, struct progress *progress,
+	      struct lookup *lookups)
 {
-	if (step->split)
-		return step->split == SPLIT_MISFIT ? FATE_MISFIT : FATE_DIVERGED;
-	return step->translated ? FATE_TRANSLATED : step->inside ? FATE_PASSED : FATE_OUTSIDE;
+	const struct table steps = replay->steps;
+	const struct branch *branch = progress->branch;
+	struct nearby near = progress->near;
+	uint64_t from = progress->from;
+	size_t count = 0;
+
+	for (; branch && count < LOOKUPS_AT_ONCE; count++) {
+		const struct branch *const next = next_user_branch(progress->newest, branch);
+		const struct step_key key = {from, place_near(space, &near, branch->to),
+					     next ? place_near(space, &near, next->from)
+						  : PLACE_NONE};
+
+		lookups[count] = (struct lookup){key, branch, table_hash(&key)};
+		table_prefetch_slot(&steps, lookups[count].hash);
+		from = key.next;
+		branch = next;
+	}
+	progress->branch = branch;
+	progress->near = near;
+	progress->from = from;
+	for (size_t i = 0; i < count; i++)
+		table_prefetch_entry(&steps, lookups[i].hash);
+	return count;
+}
+
+static void
+take_steps(struct replay *replay, struct progress *progress, const struct lookup *lookups,
+	   size_t count)
+{
+	struct leg *const legs =
+		replay->wants_hops ? &replay->legs.items[replay->legs.count] : NULL;
+	uint64_t position = progress->position, inside = 0, misfits = 0;
+	unsigned fate = progress->fate;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct lookup *const lookup = &lookups[i];
+		const struct step_key *const key = &lookup->key;
+
+		if ((key->from | key->to | key->next) <= PLACE_NONE) {
+			if (legs)
+				legs[i] = (struct leg){lookup->branch, .hop_count = 1};
+			continue;
+		}
+
+		struct step *const step = find_step(replay, key, lookup->hash, position);
+		position = step->left;
+		step->count++;
+		step->mispredicts += lookup->branch->prediction == 'M';
+		inside += step->inside;
+		misfits += step->fate == FATE_MISFIT;
+		fate = step->fate > fate ? step->fate : fate;
+		if (legs) {
+			legs[i] = (struct leg){lookup->branch, step->first_hop, step->hop_count,
+					       step->is_plain};
+			__builtin_prefetch(&replay->hops.items[step->first_hop]);
+		}
+	}
+	replay->legs.count += legs ? count : 0;
+	replay->steps_inside += inside;
+	replay->steps_misfit += misfits;
+	progress->position = position;
+	progress->fate = fate;
 }
 
 enum fate
 replay_sample(struct replay *replay, const struct space *space, const struct perf_sample *sample)
 {
-	const struct branch *const newest =
-		sample->branches + repeats_newest(replay, space, sample);
-	const struct branch *branch =
-		next_user_branch(newest, sample->branches + sample->branch_count);
-	struct region near = {0};
-	struct step_key key = {.next = branch ? place_near(space, &near, branch->from)
-					      : PLACE_NONE};
-	uint64_t position = 0, inside = 0, misfits = 0;
-	enum fate fate = FATE_OUTSIDE;
+	struct progress progress = {.near = nearby_of(space), .fate = FATE_OUTSIDE};
+	struct lookup lookups[LOOKUPS_AT_ONCE];
 
-	replay->legs.count = 0;
-	vec_reserve(&replay->legs, sample->branch_count);
-	for (const struct branch *next; branch; branch = next) {
-		struct leg leg = {branch, 0, LEG_OUTSIDE};
-
-		next = next_user_branch(newest, branch);
-		key.from = key.next;
-		key.to = place_near(space, &near, branch->to);
-		key.next = next ? place_near(space, &near, next->from) : PLACE_NONE;
-		if ((key.from | key.to | key.next) > PLACE_NONE) {
-			struct step *const step = find_step(replay, key, position);
-
-			position = step->left;
-			step->count++;
-			step->mispredicts += branch->prediction == 'M';
-			inside += step->inside;
-			misfits += step->split == SPLIT_MISFIT;
-			if (fate_of(step) > fate)
-				fate = fate_of(step);
-			leg = (struct leg){branch, step->first_hop, step->hop_count};
-		}
-		replay->legs.items[replay->legs.count++] = leg;
+	if (replay->wants_hops) {
+		if (!replay->hops.count)
+			add_hop(replay, (struct hop){.is_sampled = true});
+		replay->legs.count = 0;
+		vec_reserve(&replay->legs, sample->branch_count);
 	}
-	replay->steps_inside += inside;
-	replay->steps_misfit += misfits;
-	return fate;
+	progress.newest = sample->branches + repeats_newest(replay, space, sample);
+	progress.branch =
+		next_user_branch(progress.newest, sample->branches + sample->branch_count);
+	if (progress.branch)
+		progress.from = place_near(space, &progress.near, progress.branch->from);
+	while (progress.branch)
+		take_steps(replay, &progress, lookups,
+			   start_lookups(replay, space, &progress, lookups));
+	return progress.fate;
 }
 
 struct known_ip *

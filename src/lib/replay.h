@@ -10,25 +10,28 @@ struct hop {
 	bool is_sampled, is_break;
 };
 
+/* What became of a sample.  Where several apply, the last one counts. */
+enum fate { FATE_OUTSIDE, FATE_PASSED, FATE_TRANSLATED, FATE_DIVERGED, FATE_MISFIT, FATES };
+
 /* One cache line.  What a step does depends on its key and on where the wanted code stood. */
 struct step {
 	struct step_key key;
 	uint64_t entered, left;      /* the walker's position before and after */
 	uint64_t count, mispredicts; /* since the user last cleared them */
 	uint32_t first_hop;
-	uint32_t hop_count : 28, split : 2, translated : 1, inside : 1;
+	uint32_t hop_count : 27, fate : 3, inside : 1;
+	uint32_t is_plain : 1; /* none of its hops is a break or has an end outside the program */
 };
 
 /* One entry of the last sample, and what it came to. */
 struct leg {
 	const struct branch *branch;
-	uint32_t first_hop, hop_count; /* LEG_OUTSIDE hops if it lies wholly outside the program */
+	uint32_t first_hop;
+	uint32_t hop_count : 31, is_plain : 1;
 };
 
-enum { LEG_OUTSIDE = INT32_MAX };
-
-/* What became of a sample.  Where several apply, the last one counts. */
-enum fate { FATE_OUTSIDE, FATE_PASSED, FATE_TRANSLATED, FATE_DIVERGED, FATE_MISFIT, FATES };
+/* This many hops past the last of any leg can be read. */
+enum { SPARE_HOPS = 2 };
 
 struct replay {
 	struct walker walker;
@@ -37,7 +40,8 @@ struct replay {
 	/* The rare steps whose key is in the first table with another `entered`; by both. */
 	struct table variants;
 	struct table ips;
-	VEC(struct hop) hops;
+	VEC(struct hop)
+		hops; /* the first stands for any entry that lies wholly outside the program */
 	VEC(struct leg) legs; /* oldest first */
 	uint64_t steps_inside, steps_misfit;
 };

@@ -1,6 +1,10 @@
 #include "lib/table.h"
 
+#include <sys/mman.h>
+
 #include "lib/alloc.h"
+
+enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20, FIRST_CAPACITY = 4 };
 
 void
 table_deinit(struct table *table)
@@ -13,11 +17,23 @@ table_deinit(struct table *table)
 static void
 place(struct table *table, size_t index, size_t key_size)
 {
-	size_t slot = XXH3_64bits(table->entries + index * table->entry_size, key_size);
+	size_t slot = (uint32_t)XXH3_64bits(table->entries + index * table->entry_size, key_size);
 
 	while (table->slots[slot & table->slot_mask])
 		slot++;
 	table->slots[slot & table->slot_mask] = (uint32_t)(index + 1);
+}
+
+/* Look-ups land anywhere, so in small pages a large table would miss the TLB nearly every time. */
+static void *
+allocate(size_t size)
+{
+	if (size < HUGE_PAGE)
+		return xaligned_alloc(CACHE_LINE, size);
+
+	void *const memory = xaligned_alloc(HUGE_PAGE, size);
+	madvise(memory, size, MADV_HUGEPAGE);
+	return memory;
 }
 
 /* Slots are small, so keep four an entry: a probe that misses costs a cache line. */
@@ -26,10 +42,17 @@ grow(struct table *table, size_t key_size)
 {
 	if (table->count >= UINT32_MAX / 2)
 		die("a table has grown past %u entries; split the input", UINT32_MAX / 2);
-	table->entries =
-		vec_grow(table->entries, &table->capacity, table->count + 1, table->entry_size);
 	free(table->slots);
-	table->slots = xcalloc(4 * table->capacity, sizeof(*table->slots));
+	table->capacity = table->capacity ? 2 * table->capacity : FIRST_CAPACITY;
+
+	char *const entries = allocate(table->capacity * table->entry_size);
+	if (table->count)
+		memcpy(entries, table->entries, table->count * table->entry_size);
+	free(table->entries);
+	table->entries = entries;
+
+	const size_t slots_size = 4 * table->capacity * sizeof(*table->slots);
+	table->slots = memset(allocate(slots_size), 0, slots_size);
 	table->slot_mask = 4 * table->capacity - 1;
 	for (size_t i = 0; i < table->count; i++)
 		place(table, i, key_size);

@@ -30,11 +30,11 @@ void table_deinit(struct table *table);
 void *table_append(struct table *table, const void *key, size_t key_size, size_t entry_size);
 
 static inline __attribute__((always_inline)) void *
-table_find_bytes(const struct table *table, const void *key, size_t key_size)
+table_find_bytes(const struct table *table, const void *key, size_t key_size, uint32_t hash)
 {
 	if (!table->count)
 		return NULL;
-	for (size_t slot = XXH3_64bits(key, key_size);; slot++) {
+	for (size_t slot = hash;; slot++) {
 		const uint32_t number = table->slots[slot & table->slot_mask];
 		if (!number)
 			return NULL;
@@ -45,11 +45,35 @@ table_find_bytes(const struct table *table, const void *key, size_t key_size)
 }
 
 /* The entry whose key is *key, or NULL.  All zeros is an empty table. */
-#define table_find(table, key) table_find_bytes(table, key, sizeof(*(key)))
+#define table_find(table, key) table_find_hashed(table, key, table_hash(key))
 /* Adds a zeroed entry for *key, which must be new, and returns it. */
 #define table_add(table, type, key) ((type *)table_append(table, key, sizeof(*(key)), sizeof(type)))
 /* The entry for *key, added if it is new. */
 #define table_get(table, type, key) ((type *)table_find(table, key) ?: table_add(table, type, key))
+
+/*
+ * A look-up in a large table waits for memory twice.  To let the waits of many overlap, prefetch
+ * all their slots, then all their entries, and only then find them.
+ */
+#define table_hash(key) ((uint32_t)XXH3_64bits(key, sizeof(*(key))))
+#define table_find_hashed(table, key, hash) table_find_bytes(table, key, sizeof(*(key)), hash)
+
+/* Unless these are inlined, GCC finds that they have no effect and drops them. */
+static inline __attribute__((always_inline)) void
+table_prefetch_slot(const struct table *table, uint32_t hash)
+{
+	if (table->count)
+		__builtin_prefetch(&table->slots[hash & table->slot_mask]);
+}
+
+static inline __attribute__((always_inline)) void
+table_prefetch_entry(const struct table *table, uint32_t hash)
+{
+	const uint32_t number = table->count ? table->slots[hash & table->slot_mask] : 0;
+
+	if (number)
+		__builtin_prefetch(table->entries + (number - 1) * table->entry_size);
+}
 
 #define table_entries(table, type) ((type *)(void *)(table)->entries)
 #define table_for_each(type, entry, table)                                                         \
