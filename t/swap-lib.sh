@@ -167,3 +167,24 @@ publish() {
 	rm -rf public && mkdir -m 755 public &&
 		install -m 755 "$(command -v ocolos-swap)" "$app/app" "$layouts/c1" public/
 }
+
+# The library is the same in each build, so one profile serves them all.  It needs fixtures.sh.
+build_sqlite() {
+	traced=$(program_fixture sqlite) &&
+		profile=$(fixture "${traced##*/}-profile" \
+			perf2bolt-text "$traced/app" "$traced/deep.txt" stock.fdata) &&
+		build_target sqlite "$1" "$2" -l:libsqlite3.a -lm &&
+		bolt_with app "$3" "$profile/stock.fdata" c1 &&
+		bolt_with app "$4" "$profile/stock.fdata" c2 -reorder-blocks=reverse
+}
+
+# start_sqlite COMPILER KIND C1-RELEASE C2-RELEASE
+start_sqlite() {
+	app=$(fixture "swap-sqlite-$1-$2-$3-$4" build_sqlite "$@") && : >output &&
+		spawn "$app/app" -t 2 -m mixed >output && pid=$spawned &&
+		test_when_finished "kill -KILL $pid 2>/dev/null" && wait_until grep -q ready output
+}
+
+finish_sqlite() {
+	kill "$pid" && wait "$pid" && test_grep "^ok" output
+}

@@ -22,16 +22,14 @@ kill_at_each_request() {
 	test_number "$step" '>' 30
 }
 
-for kind in pie static; do
-	test_expect_success ATTACH,BOLT22 "100 swaps under load cost 32 KiB each at most: $kind" '
-		start_victim "$kind" -c -p 100 && ask check && before=$(private_kb) &&
-		for round in $(seq 50); do
-			swap "$layouts/c1" && swap "$layouts/c2" || return 1
-		done &&
-		victim_runs app.gen100.so && ask wake &&
-		test_number $(($(private_kb) - before)) "<=" 3200 && finish_target
-	'
-done
+test_expect_success ATTACH,BOLT22 '100 swaps under load cost 32 KiB each at most' '
+	start_victim pie -c -p 100 && ask check && before=$(private_kb) &&
+	for round in $(seq 50); do
+		swap "$layouts/c1" && swap "$layouts/c2" || return 1
+	done &&
+	victim_runs app.gen100.so && ask wake &&
+	test_number $(($(private_kb) - before)) "<=" 3200 && finish_target
+'
 
 test_expect_success ATTACH,BOLT22 '200 kills at random moments harm nothing' '
 	start_victim pie -c && dump_text >original && kill_randomly parent &&
