@@ -1,7 +1,7 @@
 # The part of ocolos-swap that works on files alone, for the tests that need no process.
 GENERATION_OBJECTS = $(patsubst %,$(BUILD)/src/ocolos-swap/%.o,bolt_options eh generation \
-	generation_file plan relocation relocation_code relocation_unwind slots survey \
-	x86_operands)
+	generation_file plan relocation relocation_code relocation_tables relocation_unwind slots \
+	survey x86_operands)
 
 $(BUILD)/t/helper/make-generation: $(GENERATION_OBJECTS)
 

@@ -114,6 +114,13 @@ test_expect_success BOLT22 'position-independent code in a non-PIE' '
 	ran label_value old
 '
 
+test_expect_success BOLT22 'a table that BOLT rewrote in place is copied' '
+	(options=-enable-bat && build 22 -DNO_RELATIVE_TABLE) &&
+	section_field traps.gen .rodata.copied size &&
+	runs_alike &&
+	ran switches new
+'
+
 test_expect_success BOLT22 'unoptimised code' '
 	build 22 -O0 &&
 	runs_alike &&

@@ -24,21 +24,11 @@ test_expect_success ATTACH,BOLT19,BOLT22 'layouts of every kind, one after the o
 	app=$(swap_fixture victim gcc nopie) &&
 	start_target "$app/app" &&
 	for layout in "22 -lite=0 -no-huge-pages=0" "19 -split-strategy=cdsplit" \
-		"22 -split-strategy=randomN" "19 -split-strategy=all -jump-tables=aggressive" \
+		"22 -split-strategy=randomN -jump-tables=basic" "19 -split-strategy=all -jump-tables=aggressive" \
 		"22 -tail-duplication=aggressive -peepholes=all -align-blocks"; do
 		bolt_evenly "$app/app" ${layout%% *} "victim|area" layout ${layout#* } &&
 		swap layout && runs_generation || return 1
 	done &&
-	finish_target
-'
-
-test_expect_success ATTACH,BOLT22 'tables that BOLT did not move lead back to the original code' '
-	bolt_evenly "$app/app" 22 "victim|area" layout -jump-tables=basic &&
-	start_target "$app/app" &&
-	swap layout &&
-	ask where &&
-	echo "$answer" >where &&
-	test_grep "^direct=$(basename "$(reported file)") .* switch=app " where &&
 	finish_target
 '
 

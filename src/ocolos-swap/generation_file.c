@@ -114,6 +114,8 @@ write_block(struct writer *writer)
 			writer, (*section)->name, header->sh_flags & SHF_EXECINSTR,
 			(struct plan_range){header->sh_addr, header->sh_addr + header->sh_size});
 	}
+	if (relocation->copied_tables.end > relocation->copied_tables.start)
+		describe_block_part(writer, ".rodata.copied", 0, relocation->copied_tables);
 	describe_block_part(writer, ".eh_frame", 0, relocation->eh_frame);
 	writer->eh_frame_header =
 		describe_block_part(writer, ".eh_frame_hdr", 0, relocation->eh_frame_header);

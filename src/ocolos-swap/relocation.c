@@ -254,9 +254,11 @@ relocation_init(struct relocation *relocation, const struct layout *layout)
 	    !eh_frame_read(&relocation->unwind, &layout->image))
 		return false;
 	relocate_code(relocation);
+	relocate_tables(relocation);
 	relocate_exception_tables(relocation);
 	spread_obstacles(relocation);
 	redirect_calls(relocation);
+	copy_tables(relocation);
 	if (!rebuild_unwind_tables(relocation))
 		return fail_context("%s", layout->image.path);
 	drop_unused(relocation);
@@ -272,5 +274,6 @@ relocation_deinit(struct relocation *relocation)
 	vec_deinit(&relocation->fixups);
 	vec_deinit(&relocation->links);
 	vec_deinit(&relocation->tables);
+	vec_deinit(&relocation->dispatches);
 	eh_frame_deinit(&relocation->unwind);
 }

@@ -27,11 +27,17 @@ struct link {
 	} call;
 };
 
-/* A reference to one of the new jump tables. */
+/* A reference to a jump table. */
 struct table_reference {
 	uint64_t address;
 	const struct function *user;
 	bool is_absolute;
+};
+
+/* A switch in the new code that still names a table of the original. */
+struct dispatch {
+	uint64_t place; /* of the table's address */
+	uint64_t table;
 };
 
 struct relocation {
@@ -40,11 +46,12 @@ struct relocation {
 	uint64_t start;       /* a multiple of the page size */
 	struct buffer block;
 	VEC(const struct section *) sections; /* BOLT's, with code, jump tables or LSDAs */
-	struct plan_range eh_frame, eh_frame_header;
+	struct plan_range eh_frame, eh_frame_header, copied_tables;
 	VEC(struct fixup) fixups;
 	int64_t least_shift, greatest_shift; /* beyond these, a field overflows */
 	VEC(struct link) links;
-	VEC(struct table_reference) tables;
+	VEC(struct table_reference) tables; /* in the block */
+	VEC(struct dispatch) dispatches;
 	struct eh_frame unwind; /* BOLT's, for old and new code */
 };
 
@@ -72,8 +79,16 @@ void block_add(struct relocation *relocation, uint64_t place, uint8_t size, uint
 /* Call it once the field has its final value.  False if such a field cannot be shifted. */
 bool add_fixup(struct relocation *relocation, struct fixup fixup);
 
-/* These find fixups, links and obstacles. */
+/* Whether the address is just past the function's new code, where unreachable blocks may lie. */
+bool ends_at(const struct layout *layout, const struct function *function, uint64_t address);
+/* Whether one of the user's jump tables lies at that address in the block; sets its kind. */
+bool recognise_table(const struct relocation *relocation, struct table_reference *table);
+
+/* These find fixups, links and obstacles, in this order. */
 void relocate_code(struct relocation *relocation);
+void relocate_tables(struct relocation *relocation);
 void relocate_exception_tables(struct relocation *relocation);
+/* These need to know what is left. */
+void copy_tables(struct relocation *relocation);
 /* Replaces BOLT's unwind tables with ones for the code that is kept. */
 MUST_CHECK bool rebuild_unwind_tables(struct relocation *relocation);

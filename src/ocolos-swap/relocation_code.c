@@ -57,15 +57,6 @@ original_has(const struct function_scan *scan, enum field_kind kind, uint64_t va
 	return count && scan->original.items[count - 1].key == wanted;
 }
 
-/* A branch to a block that cannot be reached may lead just past the function's code. */
-static bool
-ends_at(const struct layout *layout, const struct function *function, uint64_t address)
-{
-	const struct fragment *before = fragment_containing(layout, address - 1);
-
-	return before && before->function == function && address == before->address + before->size;
-}
-
 static bool
 relocate_branch(const struct function_scan *scan, const struct field *field)
 {
@@ -89,50 +80,6 @@ relocate_branch(const struct function_scan *scan, const struct field *field)
 	return true;
 }
 
-static uint64_t
-table_target(const struct relocation *relocation, const struct table_reference *table,
-	     uint64_t place)
-{
-	if (table->is_absolute)
-		return (uint64_t)block_read(relocation, place, 8);
-	return table->address + (uint64_t)block_read(relocation, place, 4);
-}
-
-/* The function at an address, old or new, if a switch in `user` could lead there; else NULL. */
-static const struct function *
-case_owner(const struct layout *layout, const struct function *user, uint64_t address)
-{
-	const struct fragment *fragment = fragment_containing(layout, address);
-	const struct function *owner =
-		fragment ? fragment->function : function_containing(layout->program, address);
-
-	if (owner && (owner == user || function_is_fragment(owner) || function_is_fragment(user)))
-		return owner;
-	return ends_at(layout, user, address) ? user : NULL;
-}
-
-static const struct section *
-table_section(const struct relocation *relocation, uint64_t address)
-{
-	vec_for_each (section, &relocation->sections)
-		if (address - (*section)->header.sh_addr < (*section)->header.sh_size &&
-		    strncmp((*section)->name, ".rodata", 7) == 0)
-			return *section;
-	return NULL;
-}
-
-/* Fills in the user and the kind of table if its first entry leads into the function. */
-static void
-recognise_table(const struct function_scan *scan, struct table_reference *table)
-{
-	for (int absolute = 0; absolute <= 1 && !table->user; absolute++) {
-		table->is_absolute = absolute;
-		if (case_owner(scan->relocation->layout, scan->function,
-			       table_target(scan->relocation, table, table->address)))
-			table->user = scan->function;
-	}
-}
-
 static bool
 relocate_operand(const struct function_scan *scan, const struct field *field)
 {
@@ -140,17 +87,16 @@ relocate_operand(const struct function_scan *scan, const struct field *field)
 	const bool is_relative = field->kind == FIELD_RELATIVE;
 	const bool unchanged = original_has(scan, field->kind, field->value);
 	const struct function *taken = entry_at(relocation, field->value);
-	struct table_reference table = {.address = field->value};
+	struct table_reference table = {.address = field->value, .user = scan->function};
+	const bool is_table = recognise_table(relocation, &table);
 
 	if (taken && !original_has(scan, field->kind, taken->address))
 		taken = NULL;
-	if (table_section(relocation, field->value))
-		recognise_table(scan, &table);
-	if (table.user && !unchanged)
+	if (is_table && !unchanged)
 		vec_push(&relocation->tables, table);
-	if (unchanged + (taken != NULL) + (table.user != NULL) != 1)
+	if (unchanged + (taken != NULL) + is_table != 1)
 		return false;
-	if (table.user)
+	if (is_table)
 		return is_relative ||
 		       add_fixup(relocation,
 				 (struct fixup){field->place, field->size, FIXUP_INWARD});
@@ -171,6 +117,30 @@ relocate_field(const struct function_scan *scan, const struct field *field)
 	return relocate_operand(scan, field);
 }
 
+/* Whether the original has a constant word at `place` that leads into the middle of a function. */
+static bool
+holds_label(const struct program *program, uint64_t place)
+{
+	const Elf64_Phdr *segment = image_segment_containing(&program->image, place);
+	struct cursor words = cursor_over(image_bytes_at(&program->image, place));
+	const uint64_t word = cursor_u64(&words);
+	const struct function *owner = function_containing(program, word);
+
+	return segment && !(segment->p_flags & PF_W) && owner &&
+	       (word != owner->address || function_is_fragment(owner));
+}
+
+static void
+note_dispatch(const struct function_scan *scan, const struct field *field)
+{
+	const struct dispatch dispatch = {field->place, field->value};
+
+	/* A tail call through an array of functions looks the same, and the array may change. */
+	if (!image_is_pie(&scan->relocation->layout->image) &&
+	    holds_label(scan->relocation->layout->program, field->value))
+		vec_push(&scan->relocation->dispatches, dispatch);
+}
+
 static void
 relocate_fragment(const struct function_scan *scan, const struct fragment *fragment)
 {
@@ -179,57 +149,15 @@ relocate_fragment(const struct function_scan *scan, const struct fragment *fragm
 		code_at(&scan->relocation->layout->image, fragment->address, fragment->size);
 	struct operands instruction;
 
-	while (x86_next_operands(&code, fragment->address, &instruction))
+	while (x86_next_operands(&code, fragment->address, &instruction)) {
 		for (unsigned i = 0; i < instruction.field_count; i++)
 			if (!relocate_field(scan, &instruction.fields[i]))
 				survey_leave(survey, scan->function, OBSTACLE_UNCLEAR_OPERAND);
+		if (x86_dispatches(&instruction, code))
+			note_dispatch(scan, &instruction.fields[0]);
+	}
 	if (code.bad || cursor_left(&code))
 		survey_leave(survey, scan->function, OBSTACLE_UNDECODABLE);
-}
-
-static bool
-relocate_case(struct relocation *relocation, const struct table_reference *table, uint64_t place)
-{
-	const uint64_t target = table_target(relocation, table, place);
-	const struct function *owner = case_owner(relocation->layout, table->user, target);
-	const bool is_new = in_block(relocation, target, 0);
-
-	if (is_new && owner && owner != table->user)
-		vec_push(&relocation->links, (struct link){.from = table->user, .to = owner});
-	if (is_new && table->is_absolute)
-		return add_fixup(relocation, (struct fixup){place, 8, FIXUP_INWARD});
-	if (!is_new && !table->is_absolute &&
-	    function_containing(relocation->layout->program, target))
-		return add_fixup(relocation, (struct fixup){place, 4, FIXUP_OUTWARD});
-	return true;
-}
-
-static int
-compare_tables(const void *a, const void *b)
-{
-	return COMPARE(((const struct table_reference *)a)->address,
-		       ((const struct table_reference *)b)->address);
-}
-
-/* A table is taken to last until the next.  What that includes beyond its true end is unused. */
-static void
-relocate_tables(struct relocation *relocation)
-{
-	vec_sort(&relocation->tables, compare_tables);
-	vec_for_each (table, &relocation->tables) {
-		const Elf64_Shdr *section = &table_section(relocation, table->address)->header;
-		const size_t next = count_up_to(relocation->tables.items, relocation->tables.count,
-						address, table->address);
-		const uint64_t step = table->is_absolute ? 8 : 4;
-		uint64_t end = section->sh_addr + section->sh_size;
-
-		if (next < relocation->tables.count && relocation->tables.items[next].address < end)
-			end = relocation->tables.items[next].address;
-		for (uint64_t place = table->address; place + step <= end; place += step)
-			if (!relocate_case(relocation, table, place))
-				survey_leave(&relocation->survey, table->user,
-					     OBSTACLE_UNCLEAR_OPERAND);
-	}
 }
 
 void
@@ -249,5 +177,4 @@ relocate_code(struct relocation *relocation)
 			relocate_fragment(&scan, fragment);
 	}
 	vec_deinit(&scan.original);
-	relocate_tables(relocation);
 }
