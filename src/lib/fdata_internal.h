@@ -64,6 +64,31 @@ fdata_round(fine_count count)
 	return (uint64_t)((count + FINE_ONE / 2) / FINE_ONE);
 }
 
+/* fdata_line.c */
+
+/* Types 0 to 2 are places in branches and samples, 3 to 5 in memory records. */
+enum { FDATA_TYPES_OF_A_KIND = 3 };
+
+/* A record as it stands in the text, with its names still escaped. */
+struct fdata_written {
+	enum fdata_kind kind;
+	struct fdata_written_place {
+		unsigned type;
+		struct text name;
+		uint64_t offset;
+	} from, to;
+	uint64_t mispredicts, count;
+};
+
+/*
+ * Most records stay in the function of the one before.  So a first name that equals `likely_name`
+ * comes back as that very text, and a second that equals the first as the first.
+ */
+bool fdata_parse_record(struct text line, struct text likely_name, struct fdata_written *ret);
+bool fdata_is_header(struct text line, const char *name);
+/* An empty line is one too. */
+bool fdata_is_comment(struct text line);
+
 /* fdata_order.c */
 
 /* A profile in its final form: one spelling a name, and everything in order. */
