@@ -48,6 +48,12 @@ test_expect_success BOLT22 'no relocations' '
 	test_refuses "bare: no relocations.*--emit-relocs" ocolos-swap --bolt-flags bare
 '
 
+test_expect_success 'code that the dynamic linker rewrites' '
+	echo "int main(void) { __asm__(\"movabs \$main, %rax\"); }" >rewritten.c &&
+	gcc -fpie -pie -Wl,--emit-relocs,-z,notext rewritten.c -o rewritten &&
+	test_refuses "dynamic linker rewrites its code" ocolos-swap --bolt-flags rewritten
+'
+
 test_expect_success BOLT22 'files that are not BOLT output' '
 	test_refuses "is a generation" make-generation app app.gen &&
 	test_refuses "^make-generation: app" make-generation app app &&
