@@ -1,12 +1,6 @@
 # shellcheck shell=sh
 # What the tests of generations share.  Source this after test-lib.sh.
 
-# victim_build COMPILER [OPTION...]: prints a cached directory that holds the victim as `app`.
-victim_build() {
-	fixture "generation-$(echo "$*" | cksum | cut -d' ' -f1)" \
-		"$@" -O2 -pthread -Wl,--build-id -Wl,--emit-relocs "$TOP/t/fixtures/victim.cc" -o app
-}
-
 # bolt_plain RELEASE PROGRAM OUTPUT [OPTION...]: runs llvm-bolt with these options alone.  The
 # profile samples each function's entry, so that all of them move and most are split.
 bolt_plain() (

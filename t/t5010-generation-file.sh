@@ -1,6 +1,7 @@
 #!/bin/sh
 # The generation file, as other tools see it.
 . "$(dirname "$0")/test-lib.sh"
+. "$TOP/t/swap-lib.sh"
 . "$TOP/t/fixtures-generation.sh"
 
 instructions() {
@@ -19,9 +20,9 @@ build_id() {
 
 # BOLT 22 can link its output for any address, which gives the right answer for a generation.
 # -split-eh copies types that no action names, and those are left as they are.
-for kind in pie no-pie; do
+for kind in pie nopie; do
 	test_expect_success BOLT22 "$kind: the tables equal those that BOLT links for that address" '
-		app=$(victim_build g++ -f$kind -$kind)/app &&
+		app=$(swap_fixture victim gcc $kind)/app &&
 		bolt_safe 22 "$app" app.bolt -split-eh=0 &&
 		bolt_safe 22 "$app" oracle -split-eh=0 -custom-allocation-vma=0x2000000 &&
 		start=$(($(section_field oracle .text address) - 4096)) &&
@@ -108,7 +109,7 @@ test_expect_success BOLT22 'a non-PIE reaches up to 2 GiB' '
 '
 
 test_expect_success BOLT19 'at either end of the reach of a PIE, calls still find the PLT' '
-	app=$(victim_build g++ -fpie -pie)/app &&
+	app=$(swap_fixture victim gcc pie)/app &&
 	bias=0x555555554000 &&
 	bolt_safe 19 "$app" app.bolt &&
 	make-generation "$app" app.bolt $bias $((bias - 0x100000)) app.gen >plan &&

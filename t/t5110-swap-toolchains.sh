@@ -32,4 +32,15 @@ test_expect_success ATTACH,BOLT19,BOLT22 'layouts of every kind, one after the o
 	finish_target
 '
 
+# This moves the unwinder, the personality routine, malloc and libc's assembly as well.
+test_expect_success ATTACH,BOLT22 'all of a static executable' '
+	app=$(swap_fixture victim gcc static) &&
+	bolt_evenly "$app/app" 22 "victim|area" layout -lite=0 -reorder-blocks=reverse &&
+	start_target "$app/app" -c &&
+	swap layout && runs_generation &&
+	test "$(reported entries_patched)" -gt 1000 &&
+	ask wake &&
+	finish_target
+'
+
 test_done

@@ -2,7 +2,8 @@
  * BOLT's output has no relocations, and a constant can look like an address.  So each operand of
  * the new code is explained by the original function: it is one of the original's operands, or the
  * new address of a function whose address the original takes, or one of the function's own jump
- * tables.  With no explanation, or with two, the function is left.
+ * tables.  With no explanation, or with two, the function is left.  That also catches BOLT's own
+ * mistakes, such as taking the address of an IFUNC's resolver for the function's.
  */
 #include "ocolos-swap/relocation.h"
 #include "ocolos-swap/x86_operands.h"
@@ -42,7 +43,8 @@ read_original(struct function_scan *scan)
 	while (x86_next_operands(&code, function->address, &instruction))
 		for (const struct field *field = instruction.fields;
 		     field < instruction.fields + instruction.field_count; field++)
-			if (field->kind != FIELD_BRANCH)
+			if (field->kind != FIELD_BRANCH ||
+			    field->value - function->address >= function->size)
 				vec_push(&scan->original,
 					 (struct operand_key){key_of(field->kind, field->value)});
 	vec_sort(&scan->original, compare_keys);
@@ -64,12 +66,16 @@ relocate_branch(const struct function_scan *scan, const struct field *field)
 	const struct fragment *target = fragment_containing(relocation->layout, field->value);
 
 	if (!target && !in_block(relocation, field->value, 0))
-		return add_fixup(relocation,
+		return original_has(scan, FIELD_BRANCH, field->value) &&
+		       add_fixup(relocation,
 				 (struct fixup){field->place, field->size, FIXUP_OUTWARD});
 	if (!target)
 		return ends_at(relocation->layout, scan->function, field->value);
 	if (target->function == scan->function)
 		return true;
+	if (!original_has(scan, FIELD_BRANCH, target->function->address) &&
+	    entry_at(relocation, field->value))
+		return ends_at(relocation->layout, scan->function, field->value);
 
 	struct link link = {.from = scan->function, .to = target->function};
 	if (field->size == 4 && entry_at(relocation, field->value)) {
