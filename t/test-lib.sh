@@ -213,3 +213,18 @@ test_lazy_prereq PERF 'perf is missing or may not record' \
 	'perf record -N -e cpu-clock:u -o probe.data true'
 test_optional_prereq ROOT 'needs root' 'test "$(id -u)" -eq 0'
 test_optional_prereq NO_SANITIZER 'cannot run under the sanitizers' 'test -z "${TEST_SANITIZE:-}"'
+
+# address_of ELF SYMBOL: its addresses, in hexadecimal without 0x, in the order of the table.
+address_of() {
+	nm -p "$1" | sed -n "s/^0*\([0-9a-f]*\) . $2\$/\1/p" | grep .
+}
+
+# patch_section ELF SECTION OFFSET HEX: overwrite bytes of a section in place.
+patch_section() {
+	readelf -SW "$1" | perl -e '
+		my ($path, $name, $offset, $hex) = @ARGV;
+		my ($start) = map { /\s\Q$name\E\s+\w+\s+\w+\s+(\w+)/ ? hex $1 : () } <STDIN> or die;
+		open my $file, "+<:raw", $path or die;
+		seek $file, $start + $offset, 0;
+		print $file pack "H*", $hex' "$@"
+}
