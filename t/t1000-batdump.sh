@@ -43,6 +43,18 @@ for release in 19 22; do
 	'
 done
 
+for release in 19 22; do
+	test_expect_success BOLT$release,BOLT22 "BOLT $release numbers parents its own way above cold parts" '
+		bolted=$(bolt_fixture "$(program_fixture objects)" $release $BOLT_LAYOUT -lite=0 \
+			-split-strategy=random2 -hot-functions-at-end)/app.bolt &&
+		batdump --symbols "$bolted" >actual &&
+		perl -ne "\$name{\$1} = \$2 if /^Function Address: (\w+) <(.*)>/;
+			print qq(\$name{\$1} \$2\n) if /^(0x\w+) -> [0-9a-f]+ <(.*)>/" actual >pairs &&
+		test "$(wc -l <pairs)" -gt 5 &&
+		awk "\$1 != \$2 \".cold.0\" { print; exit 1 }" pairs
+	'
+done
+
 test_expect_success BOLT22 'secondary entry points are listed' '
 	bolted=$(bolt_fixture "$(program_fixture objects)" 22)/app.bolt &&
 	batdump "$bolted" >actual &&

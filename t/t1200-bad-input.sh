@@ -108,8 +108,9 @@ test_expect_success BOLT22 'no sample inside the binary' '
 '
 
 test_expect_success BOLT22 'one input of another program among good ones' '
-	keeps_output "lbr32.txt: no sample lies inside" \
-		perf2fdata --binary "$app" -o dir/out "$samples" "${other%/*}/lbr32.txt" &&
+	perf2fdata --binary "$app" "$samples" "${other%/*}/lbr32.txt" >actual 2>err &&
+	test_grep "1 inputs have no sample inside the program, the first being ${other%/*}" err &&
+	perf2fdata "$samples" >expect && test_cmp expect actual &&
 	keeps_output "come from both .*; choose one with --binary" \
 		perf2fdata -o dir/out "$samples" "${other%/*}/lbr32.txt"
 '
@@ -120,9 +121,15 @@ test_expect_success BOLT22,BOLT19 'samples of one BOLTing, read against another 
 	keeps_output "branches do not fit the code.*; use the very files" perf2fdata -o dir/out swapped
 '
 
+test_expect_success BOLT22 'a BOLTed file that ran under the name of its original, on another host' '
+	sed "s|r-xp /.*app.bolt|r-xp /nowhere/app|" "${bolted%/*}/lbr32.txt" >renamed &&
+	keeps_output "/nowhere/app, which was another file.*--symfs" \
+		perf2fdata --binary "$app" -o dir/out renamed
+'
+
 test_expect_success BOLT22 'a generation that is gone' '
-	sed "2s|r-xp .*|r-xp /nowhere/1.gen|" "${bolted%/*}/lbr32.txt" >lost &&
-	keeps_output "/nowhere/1.gen, which cannot be read; .*--symfs" perf2fdata -o dir/out lost
+	sed "2s|r-xp .*|r-xp /nowhere/app.gen1.so|" "${bolted%/*}/lbr32.txt" >lost &&
+	keeps_output "/nowhere/app.gen1.so, which cannot be read; .*--symfs" perf2fdata -o dir/out lost
 '
 
 test_expect_success BOLT22 'branch samples with ip-only ones' '

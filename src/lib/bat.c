@@ -153,31 +153,78 @@ compare_tables(const void *left, const void *right)
 	const struct bat_table *const a = left, *const b = right;
 
 	return COMPARE(a->address, b->address) ?: COMPARE(a->entry_count, b->entry_count)
-		       ?: COMPARE(a->parent, b->parent);
+		       ?: COMPARE(a->first_entry, b->first_entry);
 }
 
-/* Sorts by address.  A hot table's `parent` is its old index, which tells where that one went. */
-static void
-sort_tables(struct bat *bat)
+/*
+ * How badly the parents fit if a cold table's number is looked up in `candidates`: the parts of a
+ * function should list about as many blocks as its hot table declares.  SIZE_MAX if it cannot be.
+ */
+static size_t
+misfit_of_parents(const struct bat *bat, const uint32_t *candidates, size_t count)
 {
-	AUTO_FREE uint32_t *new_index = xcalloc(bat->tables.count, sizeof(*new_index));
+	AUTO_FREE int64_t *unlisted = xcalloc(bat->tables.count, sizeof(*unlisted));
+	size_t misfit = 0;
+
+	for (size_t i = 0; i < bat->tables.count; i++) {
+		const struct bat_table *const table = &bat->tables.items[i];
+		size_t parent = i;
+
+		if (table->is_cold) {
+			if (table->parent >= count)
+				return SIZE_MAX;
+			parent = candidates[table->parent];
+			if (bat->tables.items[parent].is_cold)
+				return SIZE_MAX;
+		}
+		unlisted[parent] += table->block_count;
+		for (uint32_t j = 0; j < table->entry_count; j++)
+			unlisted[parent] -= !bat_entries(bat, table)[j].is_branch;
+	}
+	for (size_t i = 0; i < bat->tables.count; i++)
+		misfit += (size_t)llabs(unlisted[i]);
+	return misfit;
+}
+
+/*
+ * BOLT 22 numbers a parent among the hot tables, and BOLT 19 among all tables, by address.  The two
+ * differ once a parent lies above a cold part, and nothing in the note says which was meant.
+ */
+static bool
+find_parents(struct bat *bat)
+{
+	AUTO_VEC(uint32_t) hot = {0};
+	AUTO_VEC(uint32_t) all = {0};
 
 	vec_sort(&bat->tables, compare_tables);
-	vec_for_each (table, &bat->tables)
+	for (uint32_t i = 0; i < bat->tables.count; i++) {
+		vec_push(&all, i);
+		if (!bat->tables.items[i].is_cold)
+			vec_push(&hot, i);
+	}
+
+	const size_t among_hot = misfit_of_parents(bat, hot.items, hot.count);
+	const size_t among_all = misfit_of_parents(bat, all.items, all.count);
+	if (among_hot == SIZE_MAX && among_all == SIZE_MAX)
+		return false;
+	vec_for_each (table, &bat->tables) {
 		if (!table->is_cold)
-			new_index[table->parent] = (uint32_t)(table - bat->tables.items);
-	vec_for_each (table, &bat->tables)
-		table->parent = new_index[table->parent];
+			table->parent = (uint32_t)(table - bat->tables.items);
+		else if (among_hot < among_all)
+			table->parent = hot.items[table->parent];
+		else if (among_hot == among_all && table->parent != hot.items[table->parent])
+			return false;
+	}
+	return true;
 }
 
 static bool
 parse_leb(struct bat *bat, struct cursor *cursor)
 {
 	uint64_t address = 0, parent = 0;
-	const uint64_t hot_count = cursor_uleb(cursor);
 
 	bat->encoding = BAT_LEB;
-	for (uint64_t i = 0; i < hot_count; i++)
+	for (uint64_t left = cursor_uleb(cursor); left; left--)
 		if (!parse_leb_hot(bat, cursor, &address))
 			return false;
 	for (uint64_t left = cursor_uleb(cursor); left; left--) {
@@ -186,12 +233,11 @@ parse_leb(struct bat *bat, struct cursor *cursor)
 		parent += cursor_uleb(cursor);
 		table->is_cold = true;
 		table->parent = (uint32_t)parent;
-		if (parent >= hot_count ||
+		if (parent > UINT32_MAX ||
 		    !parse_leb_entries(bat, cursor, &address, cursor_uleb(cursor)))
 			return false;
 	}
-	sort_tables(bat);
-	return true;
+	return find_parents(bat);
 }
 
 bool

@@ -44,6 +44,17 @@ add_derived(struct family *family, struct image *image)
 	return member;
 }
 
+static struct member *
+add_unusable(struct family *family, const struct perf_mapping *mapping, const char *fault)
+{
+	struct member *const member = add_member(family);
+
+	member->unusable = xasprintf(
+		"samples lie in %.*s, which %s; copy the file that was running here, and name its directory with --symfs",
+		(int)mapping->path.length, mapping->path.data, fault);
+	return member;
+}
+
 static void
 add_original(struct family *family)
 {
@@ -246,9 +257,7 @@ member_by_record(const struct family *family, const struct perf_mapping *mapping
 static bool
 is_missing_member(const struct family *family, const struct perf_mapping *mapping, const char *path)
 {
-	const char *const suffix = strrchr(path, '.');
-
-	return (suffix && strcmp(suffix, GENERATION_SUFFIX) == 0) ||
+	return generation_number_of(path) ||
 	       (mapping->build_id_size &&
 		build_id_is_bolted_from((struct bytes){mapping->build_id, mapping->build_id_size},
 					family->program.image.build_id));
@@ -312,13 +321,8 @@ judge(struct family *family, const struct perf_mapping *mapping, const char *pat
 		return true;
 	if (!ret->was_read || family->options.ignore_build_id)
 		ret->member = member_by_record(family, mapping, path);
-	if (!ret->member && !ret->was_read && is_missing_member(family, mapping, path)) {
-		ret->member = add_member(family);
-		ret->member->unusable = xasprintf(
-			"samples lie in %s, which cannot be read; copy it here and name its "
-			"directory with --symfs",
-			path);
-	}
+	if (!ret->member && !ret->was_read && is_missing_member(family, mapping, path))
+		ret->member = add_unusable(family, mapping, "cannot be read");
 	if (!ret->member)
 		explain_namesake(
 			family, path,
@@ -327,14 +331,12 @@ judge(struct family *family, const struct perf_mapping *mapping, const char *pat
 	return true;
 }
 
-bool
-family_identify(struct family *family, const struct perf_mapping *mapping, struct identity *ret)
+static bool
+identify_file(struct family *family, const struct perf_mapping *mapping, struct text_key key,
+	      struct identity *ret)
 {
-	struct text_key key = text_key_of(mapping->path.data, mapping->path.length);
-
-	key.low ^= XXH3_64bits(mapping->build_id, mapping->build_id_size) + mapping->deleted;
-
 	const struct verdict *const verdict = table_find(&family->verdicts, &key);
+
 	if (verdict) {
 		*ret = verdict->identity;
 		return true;
@@ -343,9 +345,60 @@ family_identify(struct family *family, const struct perf_mapping *mapping, struc
 	AUTO_FREE char *path = xstrndup(mapping->path.data, mapping->path.length);
 	if (!judge(family, mapping, path, ret))
 		return false;
-	/* A file that cannot be judged yet may turn out to be the original of a later one. */
-	if (family->members.count || !ret->was_read)
-		table_add(&family->verdicts, struct verdict, &key)->identity = *ret;
+	table_add(&family->verdicts, struct verdict, &key)->identity = *ret;
+	return true;
+}
+
+/* Neighbouring segments may share a page of the file, and a mapping starts at a page's start. */
+static bool
+find_bias(const struct image *image, const struct perf_mapping *mapping, uint64_t *ret)
+{
+	const Elf64_Phdr *found = NULL;
+
+	*ret = 0;
+	if (!image_is_pie(image)) {
+		vec_for_each (segment, &image->segments)
+			if (segment_is_code(segment) &&
+			    segment->p_vaddr < mapping->start + mapping->length &&
+			    mapping->start < segment->p_vaddr + segment->p_filesz)
+				return true;
+		return mapping->start == 0;
+	}
+	vec_for_each (segment, &image->segments) {
+		if (!segment_is_code(segment) ||
+		    mapping->offset >= segment->p_offset + segment->p_filesz ||
+		    mapping->offset + mapping->length <= segment->p_offset)
+			continue;
+		if (!found || segment->p_offset / X86_PAGE_SIZE == mapping->offset / X86_PAGE_SIZE)
+			found = segment;
+	}
+	if (found)
+		*ret = mapping->start - (found->p_vaddr - found->p_offset + mapping->offset);
+	return found != NULL;
+}
+
+bool
+family_identify(struct family *family, const struct perf_mapping *mapping, struct identity *ret)
+{
+	struct text_key key = text_key_of(mapping->path.data, mapping->path.length);
+
+	/* A verdict from before the program was known does not hold afterwards. */
+	key.low ^= XXH3_64bits(mapping->build_id, mapping->build_id_size) + mapping->deleted;
+	key.high ^= family->named != NULL;
+	if (!identify_file(family, mapping, key, ret))
+		return false;
+	if (!ret->member || ret->member->unusable || !mapping->length ||
+	    find_bias(member_image(ret->member), mapping, &ret->bias))
+		return true;
+
+	/* The name was right, but the mapping is of code that the file does not have. */
+	key.high = ~key.high;
+
+	struct verdict *const impostor = table_get(&family->verdicts, struct verdict, &key);
+	if (!impostor->identity.member)
+		impostor->identity.member = add_unusable(
+			family, mapping, "was another file than the one of that name here");
+	*ret = impostor->identity;
 	return true;
 }
 

@@ -60,6 +60,7 @@ member_image(const struct member *member)
 
 struct identity {
 	struct member *member; /* NULL for a file that is none of the family's */
+	uint64_t bias;         /* run-time less link-time address, if the mapping has a length */
 	bool was_read;         /* the file itself was seen, and not just its name */
 };
 

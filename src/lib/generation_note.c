@@ -1,8 +1,26 @@
 #include "lib/generation_note.h"
 
+#include <ctype.h>
+#include <limits.h>
+
 #include "lib/note.h"
 
 enum { FRAGMENT_SIZE = 3 * sizeof(uint64_t) };
+
+unsigned
+generation_number_of(const char *path)
+{
+	const char *middle = NULL;
+	char *end;
+
+	for (const char *next = path; (next = strstr(next, GENERATION_NAME_MIDDLE)); next++)
+		middle = next + strlen(GENERATION_NAME_MIDDLE);
+	if (!middle || !isdigit((unsigned char)*middle))
+		return 0;
+
+	const unsigned long number = strtoul(middle, &end, 10);
+	return strcmp(end, GENERATION_NAME_END) == 0 && number < INT_MAX ? (unsigned)number : 0;
+}
 
 void
 generation_note_write(const struct generation_note *note, struct buffer *out)

@@ -8,8 +8,9 @@
 #include "lib/image.h"
 
 #define GENERATION_SECTION ".note.ocolos.generation"
-/* How the name of every generation file ends, so that one is known even when it is gone. */
-#define GENERATION_SUFFIX ".gen"
+/* A generation file is called NAME.genN.so, so that it is known even when it is gone. */
+#define GENERATION_NAME_MIDDLE ".gen"
+#define GENERATION_NAME_END ".so"
 
 enum { GENERATION_VERSION = 1 };
 
@@ -33,6 +34,9 @@ image_is_generation(const struct image *image)
 {
 	return image_section_by_name(image, GENERATION_SECTION) != NULL;
 }
+
+/* The N in a generation file's name; 0 for any other path. */
+unsigned generation_number_of(const char *path);
 
 /* Appends the whole contents of GENERATION_SECTION. */
 void generation_note_write(const struct generation_note *note, struct buffer *out);

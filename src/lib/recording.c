@@ -54,6 +54,7 @@ recording_deinit(struct recording *recording)
 	maps_deinit(&recording->saved_maps);
 	family_deinit(&recording->family);
 	free(recording->first_damage);
+	free(recording->first_idle);
 }
 
 static void
@@ -83,17 +84,46 @@ recording_start(struct recording *recording, struct input *input)
 	recording->input_name = input_name(input);
 }
 
-static void
+static uint64_t
+inside(const uint64_t fates[FATES])
+{
+	return fates[FATE_PASSED] + fates[FATE_TRANSLATED] + fates[FATE_DIVERGED] +
+	       fates[FATE_MISFIT];
+}
+
+/* Each input is judged alone, or one from the wrong binary could hide among good ones. */
+static bool
+check_fit(struct recording *recording)
+{
+	struct replay *const replay = &recording->replay;
+	const uint64_t steps = replay->steps_inside, misfits = replay->steps_misfit;
+
+	replay->steps_inside = replay->steps_misfit = 0;
+	if (misfits * 100 <= steps * MOST_MISFITS_PERCENT ||
+	    (steps < FEWEST_STEPS_TO_JUDGE && misfits < steps))
+		return true;
+	return fail(
+		"%s: %" PRIu64 " of %" PRIu64
+		" branches do not fit the code of %s; use the very files that were running, and record every kind of branch (-j any,u)",
+		recording->input_name, misfits, steps, member_image(recording->family.named)->path);
+}
+
+static bool
 finish_input(struct recording *recording)
 {
 	uint64_t first_line;
 	const uint64_t damaged = perf_reader_damaged(recording->reader, &first_line);
+	const uint64_t samples_inside = inside(recording->stacks) + inside(recording->ips);
 
 	if (damaged && !recording->damaged_lines)
 		recording->first_damage =
 			xasprintf("%s:%" PRIu64, recording->input_name, first_line);
 	recording->damaged_lines += damaged;
+	if (samples_inside == recording->inside_before && !recording->idle_inputs++)
+		recording->first_idle = xstrdup(recording->input_name);
+	recording->inside_before = samples_inside;
 	recording_stop(recording);
+	return check_fit(recording);
 }
 
 bool
@@ -103,10 +133,8 @@ recording_next(struct recording *recording, struct placed_sample *ret)
 
 	ret->space = NULL;
 	while (perf_reader_next(recording->reader, &record)) {
-		if (record.kind == PERF_END) {
-			finish_input(recording);
-			return true;
-		}
+		if (record.kind == PERF_END)
+			return finish_input(recording);
 		if (record.kind == PERF_SAMPLE) {
 			ret->sample = record.sample;
 			ret->space = spaces_for_sample(&recording->spaces, &ret->sample);
@@ -127,13 +155,6 @@ recording_ip(struct recording *recording, const struct placed_sample *placed)
 			 placed->sample.has_ip ? spaces_place_of_ip(&recording->spaces,
 								    placed->space, &placed->sample)
 					       : PLACE_OUTSIDE);
-}
-
-static uint64_t
-inside(const uint64_t fates[FATES])
-{
-	return fates[FATE_PASSED] + fates[FATE_TRANSLATED] + fates[FATE_DIVERGED] +
-	       fates[FATE_MISFIT];
 }
 
 static bool
@@ -172,19 +193,7 @@ explain_emptiness(const struct recording *recording)
 bool
 recording_check(const struct recording *recording)
 {
-	const struct replay *const replay = &recording->replay;
-
-	if (!inside(recording->stacks) && !inside(recording->ips))
-		return explain_emptiness(recording);
-	if (replay->steps_misfit * 100 > replay->steps_inside * MOST_MISFITS_PERCENT &&
-	    (replay->steps_inside >= FEWEST_STEPS_TO_JUDGE ||
-	     replay->steps_misfit == replay->steps_inside))
-		return fail("%" PRIu64 " of %" PRIu64
-			    " branches do not fit the code of %s; use the very "
-			    "files that were running, and record every kind of branch (-j any,u)",
-			    replay->steps_misfit, replay->steps_inside,
-			    member_image(recording->family.named)->path);
-	return true;
+	return inside(recording->stacks) || inside(recording->ips) || explain_emptiness(recording);
 }
 
 void
@@ -200,7 +209,8 @@ recording_report(const struct recording *recording)
 	    fates[FATE_DIVERGED] + fates[FATE_MISFIT], fates[FATE_OUTSIDE],
 	    recording->family.named ? member_image(recording->family.named)->path : "the program");
 	if (fates[FATE_DIVERGED])
-		say("%" PRIu64 " split where BOLT changed more than the order of the code; what it inlined is missing from the profile",
+		say("%" PRIu64
+		    " split where BOLT changed more than the order of the code; what it inlined is missing from the profile",
 		    fates[FATE_DIVERGED]);
 	if (fates[FATE_MISFIT])
 		say("%" PRIu64
@@ -210,6 +220,10 @@ recording_report(const struct recording *recording)
 	if (recording->spaces.unplaced && inside(fates))
 		say("%" PRIu64 " of those outside had no mapping; " HOW_TO_MAP,
 		    recording->spaces.unplaced);
+	if (recording->idle_inputs && inside(fates))
+		say("%" PRIu64 " inputs have no sample inside the program, the first being %s%s%s",
+		    recording->idle_inputs, recording->first_idle,
+		    recording->family.near_miss ? ": " : "", recording->family.near_miss ?: "");
 	if (recording->damaged_lines)
 		say("%" PRIu64 " damaged lines skipped, the first at %s", recording->damaged_lines,
 		    recording->first_damage);

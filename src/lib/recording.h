@@ -49,6 +49,9 @@ struct recording {
 	uint64_t stacks[FATES], ips[FATES]; /* samples with and without branch stacks, by fate */
 	uint64_t damaged_lines;
 	char *first_damage;
+	uint64_t inside_before; /* samples inside the program, as this input began */
+	uint64_t idle_inputs;
+	char *first_idle;
 };
 
 /* `path` is as for family_init().  The recording must not move afterwards. */
@@ -73,12 +76,13 @@ struct placed_sample {
 	struct space *space;
 };
 
+/* Fails at the end of an input whose branches could not have come from the program. */
 MUST_CHECK bool recording_next(struct recording *recording, struct placed_sample *ret);
 
 /* The sample's ip in the wanted file; valid until the next call. */
 struct known_ip *recording_ip(struct recording *recording, const struct placed_sample *placed);
 
-/* Fails unless the samples so far make a profile that can be trusted. */
+/* Fails, with the likeliest cause, if no sample lay inside the program. */
 MUST_CHECK bool recording_check(const struct recording *recording);
 
 /* Prints the summary. */

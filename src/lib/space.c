@@ -152,41 +152,20 @@ space_add_member(struct space *space, const struct member *member, uint64_t bias
 	return true;
 }
 
-/* Neighbouring segments may share a page of the file, and a mapping starts at a page's start. */
 static bool
-bias_of(const struct image *image, const struct perf_mapping *mapping, uint64_t *ret)
-{
-	const Elf64_Phdr *found = NULL;
-
-	vec_for_each (segment, &image->segments) {
-		if (!segment_is_code(segment) ||
-		    mapping->offset >= segment->p_offset + segment->p_filesz ||
-		    mapping->offset + mapping->length <= segment->p_offset)
-			continue;
-		if (!found || segment->p_offset / X86_PAGE_SIZE == mapping->offset / X86_PAGE_SIZE)
-			found = segment;
-	}
-	if (found)
-		*ret = mapping->start - (found->p_vaddr - found->p_offset + mapping->offset);
-	return found != NULL;
-}
-
-static bool
-map_member(struct spaces *spaces, struct space *space, const struct member *member,
+map_member(struct spaces *spaces, struct space *space, const struct identity *identity,
 	   const struct perf_mapping *mapping)
 {
-	const struct image *const image = member_image(member);
-	uint64_t bias = 0;
+	const struct member *const member = identity->member;
 
 	if (member->unusable)
 		return add_region(space, member, mapping->start, mapping->length, mapping->start);
 	spaces->last_mapped = space;
-	if (!image_is_pie(image) && !image_segment_containing(image, mapping->start))
-		return space_add_member(space, member, 0); /* A made-up record, as for perf2bolt. */
-	if (image_is_pie(image) && !bias_of(image, mapping, &bias))
-		return space_overlay(space, mapping->start, mapping->length, NULL);
-	set_bias(space, member, bias);
-	return add_region(space, member, mapping->start, mapping->length, bias);
+	/* Records made up for perf2bolt put a fixed-address program at 0. */
+	if (!mapping->start && !image_is_pie(member_image(member)))
+		return space_add_member(space, member, 0);
+	set_bias(space, member, identity->bias);
+	return add_region(space, member, mapping->start, mapping->length, identity->bias);
 }
 
 /*
@@ -233,7 +212,7 @@ apply_mapping(struct spaces *spaces, struct space *space, const struct perf_mapp
 	space->source = SPACE_MAPPED;
 	if (mapping->path.data[0] != '[' && !family_identify(spaces->family, mapping, &identity))
 		return false;
-	return identity.member ? map_member(spaces, space, identity.member, mapping)
+	return identity.member ? map_member(spaces, space, &identity, mapping)
 			       : space_overlay(space, mapping->start, mapping->length, NULL);
 }
 

@@ -19,7 +19,8 @@ walk_from(struct family *family, struct member *member, uint64_t address, int *s
 		return;
 	for (; *steps < MOST_STEPS && code_next_site(&member->code, address, &site); ++*steps) {
 		const uint64_t to = site.target ?: instruction_end(&site);
-		struct step_key key = {member->place_base + site.address, PLACE_OUTSIDE, PLACE_NONE};
+		struct step_key key = {member->place_base + site.address, PLACE_OUTSIDE,
+				       PLACE_NONE};
 
 		address = instruction_end(&site);
 		if ((to | address) >> (PLACE_ADDRESS_BITS - 1))
@@ -56,7 +57,8 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	vec_for_each (fragment, &family.named->layout.fragments) {
 		walk_from(&family, family.named, fragment->address, &new_steps);
-		walk_from(&family, family_original(&family), fragment->function->address, &old_steps);
+		walk_from(&family, family_original(&family), fragment->function->address,
+			  &old_steps);
 		require(*program_profile_name(&family.program, fragment->function));
 		blocks_of(&family.blocks, fragment->function);
 		layout_return_to_original(&family.named->layout, fragment->address + 9, &unused);
