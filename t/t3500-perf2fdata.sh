@@ -98,21 +98,24 @@ test_expect_success BOLT22 'samples and fdata add up, each with its weight' '
 
 test_expect_success BOLT22,PERF 'a real recording of a BOLTed PIE, exactly as typed' '
 	original=$(program_fixture objects) && cp "$(bolt_fixture "$original" 22)/app.bolt" . &&
-	perf record -N -e cpu-clock:u -F 5000 ./app.bolt 30000 >output 2>log &&
+	perf record -N -e cpu-clock:u -F 5000 ./app.bolt 300000 >output 2>log &&
 	perf script | lbrmap --bat app.bolt 2>err | perf2fdata >plain &&
 	test_grep "^no_lbr" plain && accepts 22 plain &&
 	perf script -F pid,ip,brstack --show-mmap-events | lbrmap --bat app.bolt | perf2fdata >mapped &&
 	test_number "$(overlap mapped plain)" ">=" 0.9
 '
 
-test_expect_success BOLT22,PERF 'call chains give the ip of their first frame' '
-	perf record -N -g -e cpu-clock:u -F 5000 ./app.bolt 30000 >output 2>log &&
-	perf script -G -F pid,ip --show-mmap-events | perf2fdata >expect &&
-	perf script --show-mmap-events | perf2fdata >actual &&
-	test_grep "^no_lbr cpu-clock" actual &&
-	test "$(overlap expect actual)" = 1.00000 &&
-	perf script | lbrmap --bat app.bolt | perf2fdata >actual &&
-	test_number "$(overlap expect actual)" ">=" 0.9
-'
+for position in pie nopie; do
+	test_expect_success BOLT22,PERF "call chains give the ip of their first frame ($position)" '
+		cp "$(bolt_fixture "$(program_fixture paths $position)" 22)/app.bolt" . &&
+		perf record -N -g -e cpu-clock:u -F 5000 ./app.bolt 200000 >output 2>log &&
+		perf script -G -F pid,ip --show-mmap-events | perf2fdata >expect &&
+		perf script --show-mmap-events | perf2fdata >actual &&
+		test_grep "^no_lbr cpu-clock" actual &&
+		test "$(overlap expect actual)" = 1.00000 &&
+		perf script | lbrmap --bat app.bolt | perf2fdata >actual &&
+		test_number "$(overlap expect actual)" ">=" 0.9
+	'
+done
 
 test_done

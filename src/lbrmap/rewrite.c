@@ -14,12 +14,11 @@ rewriter_init(struct rewriter *rewriter, struct recording *recording, struct mem
 	recording->replay.walker.wanted = &wanted->code;
 	recording->replay.wants_hops = true;
 	vec_for_each (segment, &image->segments) {
-		if (!segment_is_code(segment) ||
-		    image_segment_containing(&recording->family.program.image, segment->p_vaddr))
+		if (!segment_is_code(segment))
 			continue;
-		if (!rewriter->new_size)
-			rewriter->new_start = segment->p_vaddr;
-		rewriter->new_size = segment->p_vaddr + segment->p_filesz - rewriter->new_start;
+		if (!rewriter->code_size)
+			rewriter->code_start = segment->p_vaddr;
+		rewriter->code_size = segment->p_vaddr + segment->p_filesz - rewriter->code_start;
 	}
 }
 
@@ -60,11 +59,20 @@ announce(struct rewriter *rewriter, struct space *space)
 	return true;
 }
 
-/* Whatever else the process had at BOLT's addresses must not pass for BOLT's code. */
+/* Whatever else the process had at the wanted file's addresses must not pass for its code. */
 static inline uint64_t
 pass_through(const struct rewriter *rewriter, const struct space *space, uint64_t address)
 {
-	return address - space->bias - rewriter->new_start < rewriter->new_size ? 0 : address;
+	const uint64_t linked = address - space->bias;
+
+	if (linked - rewriter->code_start >= rewriter->code_size)
+		return address;
+	/* The original's code that has no symbol is the same in every layout. */
+	return region_containing(space, address) &&
+			       image_segment_containing(&rewriter->recording->family.program.image,
+							linked)
+		       ? address
+		       : 0;
 }
 
 static bool

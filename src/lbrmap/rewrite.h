@@ -7,8 +7,8 @@ struct rewriter {
 	struct recording *recording;
 	struct perf_writer *writer;
 	const struct image *wanted;
-	char *wanted_path;            /* absolute, so that the next filter finds it from anywhere */
-	uint64_t new_start, new_size; /* the wanted file's addresses that the original lacks */
+	char *wanted_path; /* absolute, so that the next filter finds it from anywhere */
+	uint64_t code_start, code_size; /* spanning all the wanted file's code */
 	VEC(struct branch) branches;
 };
 

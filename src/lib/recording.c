@@ -170,7 +170,7 @@ explain_emptiness(const struct recording *recording)
 			recording->first_damage);
 	if (!samples)
 		return fail(
-			"the input holds no samples; check the command that made it, and record "
+			"the input holds no samples and is not fdata; check the command that made it, and record "
 			"while the program is busy");
 	if (family->near_miss)
 		return fail("no sample lies inside the program: %s", family->near_miss);

@@ -4,6 +4,16 @@
 #include "lib/generation_note.h"
 #include "lib/space.h"
 
+/* For a PIE whose samples are all file offsets: any bias will do that no offset can reach. */
+#define NOTIONAL_BIAS (UINT64_C(1) << 46)
+
+/* Some releases of perf print a call chain's frames as offsets in their files. */
+static bool
+may_be_file_offset(const struct perf_sample *sample, const struct image *image)
+{
+	return sample->ip_from_call_chain && sample->ip < image->file.size;
+}
+
 static bool
 identify_dso(struct spaces *spaces, const struct perf_sample *sample, struct identity *ret)
 {
@@ -66,6 +76,8 @@ add_named_by_sample(struct spaces *spaces, struct space *space, const struct mem
 	/* A generation is linked for the address at which it is loaded. */
 	if (image_is_generation(image) || !image_is_pie(image))
 		return space_add_member(space, member, 0);
+	if (may_be_file_offset(sample, image))
+		return space->has_bias || space_add_member(space, member, NOTIONAL_BIAS);
 	if (bias_from_symbol(image, sample, &bias))
 		return space_add_member(space, member, bias);
 	spaces->unplaced++;
@@ -97,15 +109,10 @@ space_guess(struct spaces *spaces, struct space *space, const struct perf_sample
 		return true;
 
 	const uint64_t place = place_of(space, sample->ip);
-	if (dso.member) {
-		const bool known =
-			place >> PLACE_ADDRESS_BITS == dso.member->place_base >> PLACE_ADDRESS_BITS;
-		return known ||
-		       (sample->ip_from_call_chain &&
-			sample->ip < member_image(dso.member)->file.size &&
-			image_is_pie(member_image(dso.member))) ||
+	if (dso.member)
+		return place >> PLACE_ADDRESS_BITS ==
+			       dso.member->place_base >> PLACE_ADDRESS_BITS ||
 		       add_named_by_sample(spaces, space, dso.member, sample);
-	}
 	if (image_is_pie(&spaces->family->program.image)) {
 		spaces->unplaced += !space->has_bias && !dso.was_read;
 		return true;
@@ -120,24 +127,42 @@ space_guess(struct spaces *spaces, struct space *space, const struct perf_sample
 	return true;
 }
 
+static bool
+starts_symbol(struct family *family, uint64_t place, const struct perf_sample *sample)
+{
+	const struct location at = family_locate(family, place);
+	const uint64_t start = at.address - sample->symbol_offset;
+
+	if (!at.code || !sample->has_symbol_offset)
+		return false;
+	return at.code->layout
+		       ? fragment_containing(at.code->layout, at.address)->address == start
+		       : function_containing(&family->program, at.address)->address == start;
+}
+
 uint64_t
 spaces_place_of_ip(struct spaces *spaces, const struct space *space,
 		   const struct perf_sample *sample)
 {
+	const uint64_t as_address = place_of(space, sample->ip);
 	struct identity dso;
 
 	if (!sample->ip_from_call_chain || !identify_dso(spaces, sample, &dso))
-		return place_of(space, sample->ip);
+		return as_address;
 	if (!dso.member)
-		return dso.was_read ? PLACE_OUTSIDE : place_of(space, sample->ip);
+		return dso.was_read ? PLACE_OUTSIDE : as_address;
+	if (dso.member->unusable)
+		return dso.member->place_base;
 
-	/* Some releases of perf print a call chain's frames as offsets in their files. */
-	const struct image *const image = member_image(dso.member);
-	const uint64_t place = place_of(space, sample->ip);
-	vec_for_each (segment, &image->segments)
-		if (place == PLACE_OUTSIDE && segment_is_code(segment) &&
-		    sample->ip - segment->p_offset < segment->p_filesz)
-			return dso.member->place_base + segment->p_vaddr +
-			       (sample->ip - segment->p_offset);
-	return place;
+	/* In a BOLTed file with fixed addresses, an offset of new code may be an address of old. */
+	vec_for_each (segment, &member_image(dso.member)->segments) {
+		const uint64_t offset = sample->ip - segment->p_offset;
+		const uint64_t as_offset = dso.member->place_base + segment->p_vaddr + offset;
+
+		if (segment_is_code(segment) && offset < segment->p_filesz &&
+		    (as_address == PLACE_OUTSIDE ||
+		     starts_symbol(spaces->family, as_offset, sample)))
+			return as_offset;
+	}
+	return as_address;
 }
