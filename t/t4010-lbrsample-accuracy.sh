@@ -1,0 +1,25 @@
+#!/bin/sh
+# lbrsample against complete traces.
+. "$(dirname "$0")/test-lib.sh"
+. "$TOP/t/fixtures.sh"
+
+# compare_with_trace PROGRAM-DIRECTORY ROUNDS BRANCHES
+compare_with_trace() {
+	"$TOP/experiments/sampling-accuracy" "$3" "$1/app" "$2" >result && cat result &&
+		test_grep '^false_branches 0$' result &&
+		test_number "$(sed -n 's/^overlap //p' result)" '>=' 0.9
+}
+
+test_expect_success 'a C program' '
+	compare_with_trace "$(program_fixture paths)" 30000 400000
+'
+
+test_expect_success CLANG 'the same from Clang, linked statically' '
+	compare_with_trace "$(program_fixture paths clang static)" 30000 400000
+'
+
+test_expect_success 'a C++ program that throws' '
+	compare_with_trace "$(program_fixture objects)" 3000 1000000
+'
+
+test_done
