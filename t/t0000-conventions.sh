@@ -12,7 +12,7 @@ for tool in batdump batrev lbrmap fdatamerge perf2fdata fdatadiff lbrsample ocol
 	'
 
 	test_expect_success "the manual of $tool has every option and section" '
-		page=$TOP/man/$tool.1 &&
+		page=$TOP/man/$(echo $tool | sed s/perf2fdata/fdatamerge/).1 &&
 		for option in $($tool --help | grep -oE -e "--[a-z][a-z-]+" | sort -u); do
 			case $option in --help | --version | --enable-bat | --pa) continue ;; esac
 			mandoc -Tascii -Owidth=1000 "$page" | sed "s/.$(printf "\b")//g" >text &&

@@ -39,7 +39,7 @@ test_expect_success BOLT22 'it can serve as the original of another file, and be
 	batrev again >actual && test_cmp expect.reverse actual
 '
 
-test_expect_success BOLT22 'version 1 is laid out as ocolos-notes(5) says' '
+test_expect_success BOLT22 'version 1 is laid out as batrev(1) says' '
 	note-descriptor app.bolt $note | perl -MCompress::Zlib -0777 -e "
 		my (\$version, \$size, \$shared, \$sum, \$path, \$packed) = unpack q(V Q< Q< Q< Z* a*), <STDIN>;
 		open my \$file, q(<:raw), q(app.bolt) or die;

@@ -1,6 +1,6 @@
 /*
  * The note that lets a BOLTed file stand alone: a copy of its original, less what translation does
- * not read.  ocolos-notes(5) gives the format.
+ * not read.  batrev(1) gives the format.
  */
 #pragma once
 
