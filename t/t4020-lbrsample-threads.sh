@@ -15,7 +15,7 @@ all_stopped() {
 
 test_expect_success ATTACH 'threads are sampled as they use the CPU, and a sleeper never' '
 	start_sampled shares && wait_until sleeper_switches >before &&
-	sample --depth 100 --branches 60000 &&
+	sample --depth 100 --branches 30000 &&
 	test_number $((100 * $(samples_in light) / $(count_samples))) ">=" 15 &&
 	test_number $((100 * $(samples_in heavy) / $(count_samples))) ">=" 65 &&
 	sleeper_switches >after && test_cmp before after &&

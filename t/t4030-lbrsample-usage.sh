@@ -30,7 +30,7 @@ test_expect_success ATTACH 'a pipeline needs nothing but the pid, and ends with 
 	start_sampled library &&
 	spawn sh -c "exec 7>&-; lbrsample --pid $pid | tee samples | perf2fdata -o p.fdata" &&
 	pipeline=$spawned && wait_until grep -q "^ *$pid .*/-/" samples &&
-	finish_target && wait "$pipeline" && test_grep " 1 after_library 0 0 [1-9]" p.fdata
+	finish_target && wait "$pipeline" && test_grep " 1 after_library/1 0 0 [1-9]" p.fdata
 '
 
 # Runs a pipeline as a terminal's foreground job would run: in a group of its own, with SIGINT on.
@@ -42,7 +42,7 @@ test_expect_success ATTACH 'an interrupt to the whole pipeline still gives a pro
 	start_sampled library && rm -f p.fdata samples &&
 	start_job "lbrsample --overhead 30 --pid $pid | tee -i samples | perf2fdata -o p.fdata" &&
 	wait_until has_samples 30 && kill -INT "-$spawned" && wait "$spawned" &&
-	test_grep " 1 after_library 0 0 [1-9]" p.fdata
+	test_grep " 1 after_library/1 0 0 [1-9]" p.fdata
 '
 
 for signal in INT TERM; do

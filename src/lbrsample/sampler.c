@@ -188,15 +188,16 @@ rehearse(struct sampler *sampler, size_t blocks_before)
 }
 
 static bool
-sample_thread(struct sampler *sampler, pid_t tid, bool on_cpu)
+sample_thread(struct sampler *sampler, struct thread *thread, bool on_cpu)
 {
 	bool ran = false;
 
-	emulator_reset(sampler->emulator, tid);
+	emulator_reset(sampler->emulator, thread->tid);
 
 	const size_t blocks_before = sampler->emulator->code.blocks.count;
-	if (!run_burst(sampler, tid, on_cpu, &ran))
+	if (!run_burst(sampler, thread->tid, on_cpu, &ran))
 		return false;
+	threads_charge(&sampler->threads, thread, ran);
 	if (!ran)
 		return true;
 	if (!publish_burst(sampler))
@@ -225,8 +226,7 @@ take_turn(struct sampler *sampler)
 		tracee_clock() + (uint64_t)(rarity * (double)(own_cpu_time() - start));
 	if (!thread)
 		return true;
-	threads_charge(&sampler->threads, thread);
-	return sample_thread(sampler, thread->tid, on_cpu);
+	return sample_thread(sampler, thread, on_cpu);
 }
 
 static void

@@ -7,52 +7,63 @@
 
 /* A census reads a file for each thread.  It may take one part in this many of our time. */
 enum { CENSUS_RARITY = 100 };
+/* Of CPU use and of what is due.  A thread that has been idle for this long is not looked at. */
+enum { HALF_LIFE = SECOND };
 /* After this many searches have found no thread on a CPU, a queueing one will do. */
 enum { SEARCHES_FOR_CPU = 3 };
-/* A thread that goes unsampled for a while, or is the only choice, is not made up for without end.
- */
-static const double MOST_DUE = 8;
+/* A thread that is this many bursts ahead of its share waits for the others, or for that to fade. */
+static const double MOST_AHEAD = 12;
+/* What a turn counts for if it gives nothing, so that no thread can keep the others waiting. */
+static const double EMPTY_TURN = 0.125;
 
-static uint64_t
-fade(uint64_t recent, uint64_t before, uint64_t now)
+/* `kept` is the part of the past that still counts.  The first census only sets the baseline. */
+static void
+update_use(const struct threads *threads, struct cpu_use *use, uint64_t total, double kept)
 {
-	return recent / 2 + (now >= before ? now - before : now);
+	if (threads->last_census)
+		use->recent = use->recent * kept + fmax((double)total - (double)use->total, 0);
+	use->total = total;
 }
 
 static struct thread
-count_thread(const struct threads *threads, pid_t tid, uint64_t cpu)
+known_or_new(const struct threads *threads, pid_t tid, uint64_t now)
 {
 	const size_t below = count_up_to(threads->all.items, threads->all.count, tid, tid);
 
-	if (below && threads->all.items[below - 1].tid == tid) {
-		const struct thread *const old = &threads->all.items[below - 1];
-		return (struct thread){tid, cpu, fade(old->recent_cpu, old->cpu, cpu), old->due};
-	}
-	/* The first census only sets the baseline.  A newcomer may not have been timed yet. */
-	return (struct thread){tid, cpu, threads->next_census ? cpu + 1 : 0, 0};
+	if (below && threads->all.items[below - 1].tid == tid)
+		return threads->all.items[below - 1];
+	return (struct thread){.tid = tid, .last_active = threads->last_census ? now : 0};
 }
 
 static void
 take_census(struct threads *threads)
 {
-	const uint64_t start = own_cpu_time();
+	const uint64_t start = own_cpu_time(), now = tracee_clock();
+	const double kept = exp2(-(double)(now - threads->last_census) / HALF_LIFE);
 	AUTO_FREE struct thread_ids ids = {0};
 	__typeof__(threads->all) all = {0};
 	uint64_t cpu;
 
 	if (!proc_list_threads(threads->pid, &ids) || !proc_cpu_time(threads->pid, &cpu))
 		return;
-	vec_for_each (tid, &ids) {
+	vec_for_each(tid, &ids) {
+		struct thread thread = known_or_new(threads, *tid, now);
 		struct thread_times times;
-		if (proc_thread_times(threads->pid, *tid, &times))
-			vec_push(&all, count_thread(threads, *tid, times.running));
+		if (!proc_thread_times(threads->pid, *tid, &times))
+			continue;
+		if (threads->last_census && times.running != thread.cpu.total)
+			thread.last_active = now;
+		update_use(threads, &thread.cpu, times.running, kept);
+		thread.due *= kept;
+		vec_push(&all, thread);
 	}
 	vec_deinit(&threads->all);
 	threads->all = all;
-	threads->recent_cpu =
-		threads->next_census ? fade(threads->recent_cpu, threads->cpu, cpu) : 0;
-	threads->cpu = cpu;
-	threads->next_census = tracee_clock() + CENSUS_RARITY * (own_cpu_time() - start);
+	update_use(threads, &threads->cpu, cpu, kept);
+	/* Nobody can be chosen until there has been a second census. */
+	if (threads->last_census)
+		threads->next_census = now + CENSUS_RARITY * (own_cpu_time() - start);
+	threads->last_census = now;
 }
 
 void
@@ -60,8 +71,6 @@ threads_init(struct threads *threads, pid_t pid)
 {
 	*threads = (struct threads){.pid = pid};
 	take_census(threads);
-	/* Nobody can be chosen until there has been a second. */
-	threads->next_census = 1;
 }
 
 void
@@ -76,45 +85,46 @@ compare_by_due(const void *a, const void *b)
 	return COMPARE((*(struct thread *const *)b)->due, (*(struct thread *const *)a)->due);
 }
 
-struct thread *
-threads_choose(struct threads *threads, bool *ret_on_cpu)
+static struct thread *
+search(struct threads *threads, bool *ret_on_cpu)
 {
-	AUTO_VEC(struct thread *) active = {0};
+	AUTO_VEC(struct thread *) candidates = {0};
 	struct thread *most_due = NULL;
 	size_t runnable = 0;
 
-	if (tracee_clock() >= threads->next_census)
-		take_census(threads);
-	vec_for_each (thread, &threads->all) {
-		if (thread->recent_cpu)
-			vec_push(&active, thread);
+	vec_for_each(thread, &threads->all) {
+		if (thread->last_active + HALF_LIFE > threads->last_census && thread->due > -MOST_AHEAD)
+			vec_push(&candidates, thread);
 	}
-	vec_sort(&active, compare_by_due);
-	vec_for_each (thread, &active) {
-		const enum thread_activity activity =
-			proc_thread_activity(threads->pid, (*thread)->tid);
-		if (activity == THREAD_NOT_RUNNING)
-			continue;
-		most_due = runnable++ ? most_due : *thread;
+	vec_sort(&candidates, compare_by_due);
+	vec_for_each(thread, &candidates) {
+		const enum thread_activity activity = proc_thread_activity(threads->pid, (*thread)->tid);
 		*ret_on_cpu = activity == THREAD_ON_CPU;
-		/* Threads that share our CPU are never seen on it, and must not go without. */
-		if (*ret_on_cpu && most_due->due - (*thread)->due < MOST_DUE) {
+		if (*ret_on_cpu) {
 			threads->fruitless = 0;
 			return *thread;
 		}
+		if (activity == THREAD_RUNNABLE && !runnable++)
+			most_due = *thread;
 	}
-	*ret_on_cpu = false;
-	if (runnable > 1 && ++threads->fruitless % SEARCHES_FOR_CPU)
-		return NULL;
-	return most_due;
+	/* A thread that shares our CPU is never seen on it, and must not go without. */
+	return runnable == 1 || ++threads->fruitless % SEARCHES_FOR_CPU == 0 ? most_due : NULL;
+}
+
+struct thread *
+threads_choose(struct threads *threads, bool *ret_on_cpu)
+{
+	if (tracee_clock() >= threads->next_census)
+		take_census(threads);
+	return search(threads, ret_on_cpu);
 }
 
 void
-threads_charge(struct threads *threads, struct thread *chosen)
+threads_charge(struct threads *threads, struct thread *chosen, bool gave_burst)
 {
-	chosen->due = fmax(chosen->due - 1, -MOST_DUE);
-	vec_for_each (thread, &threads->all) {
-		const double share = (double)thread->recent_cpu / ((double)threads->recent_cpu + 1);
-		thread->due = fmin(thread->due + fmin(share, 1), MOST_DUE);
-	}
+	const double bursts = gave_burst ? 1 : EMPTY_TURN;
+
+	chosen->due -= bursts;
+	vec_for_each(thread, &threads->all)
+		thread->due += bursts * fmin(thread->cpu.recent / (threads->cpu.recent + 1), 1);
 }

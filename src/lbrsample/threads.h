@@ -7,18 +7,24 @@
 
 #include "lib/proc.h"
 
+/* Times are in nanoseconds. */
+struct cpu_use {
+	uint64_t total;
+	double recent; /* the same, with older time fading */
+};
+
 struct thread {
 	pid_t tid;
-	uint64_t cpu;        /* nanoseconds used up to the last census */
-	uint64_t recent_cpu; /* the same, with older time fading */
-	double due;          /* bursts */
+	struct cpu_use cpu;
+	uint64_t last_active;
+	double due; /* bursts */
 };
 
 struct threads {
 	pid_t pid;
-	VEC(struct thread) all;   /* ascending */
-	uint64_t cpu, recent_cpu; /* of the process, which counts the threads that have exited */
-	uint64_t next_census;
+	VEC(struct thread) all; /* ascending */
+	struct cpu_use cpu;     /* of the process, which counts the threads that have exited */
+	uint64_t last_census, next_census;
 	unsigned fruitless; /* searches in a row that found none on a CPU */
 };
 
@@ -28,5 +34,5 @@ void threads_deinit(struct threads *threads);
 /* A running or runnable thread, valid until the next call; NULL if it is better to try later. */
 struct thread *threads_choose(struct threads *threads, bool *ret_on_cpu);
 
-/* Records that the chosen thread had its turn. */
-void threads_charge(struct threads *threads, struct thread *chosen);
+/* Records that the chosen thread had its turn, which counts for little if it gave no burst. */
+void threads_charge(struct threads *threads, struct thread *chosen, bool gave_burst);
