@@ -98,7 +98,8 @@ relocation_apply(const struct relocation *relocation, int64_t shift, uint8_t *co
 bool
 relocation_keeps(const struct relocation *relocation, const struct fragment *fragment)
 {
-	return fragment && !survey_finding(&relocation->survey, fragment->function)->obstacle;
+	return fragment && layout_moved(relocation->layout, fragment->function) &&
+	       !survey_finding(&relocation->survey, fragment->function)->obstacle;
 }
 
 static uint64_t
