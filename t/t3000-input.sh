@@ -1,5 +1,6 @@
 #!/bin/sh
 # Reading text: pipes, gzip, other systems' line ends, files that are not text, and the line limit.
+# shellcheck disable=SC2034 # the tests' bodies use them
 # shellcheck source=t/test-lib.sh
 . "$(dirname "$0")/test-lib.sh"
 

@@ -1,5 +1,6 @@
 #!/bin/sh
 # Damaged perf text is skipped and counted, and never half used.
+# shellcheck disable=SC2034 # the tests' bodies use them
 # shellcheck source=t/test-lib.sh
 . "$(dirname "$0")/test-lib.sh"
 
@@ -92,6 +93,7 @@ test_expect_success 'each kind of bad line is counted and takes no neighbour wit
 	PERF_RECORD_MMAP2 4242/4242: [0x401000(0x5000) @ 0 <00112233445566778899aabbccddeeff0011223344>]: r-xp /a
 	PERF_RECORD_FORK(4242:4250):(42
 	PERF_RECORD_COMM exec: app
+	1 main 10 1 f 0 1 5
 	EOF
 '
 

@@ -110,6 +110,15 @@ test_expect_success 'a bad line is refused by its number' '
 	done
 '
 
+test_expect_success 'a profile under a title is refused, not taken for samples' '
+	profile titled "Profile of db17" "1 f 0 1 g 0 0 1" &&
+	test_refuses "titled:1: this is not an fdata record" fdatamerge titled &&
+	printf "no_lbr cyc\0les\n1 f 0 1\n" >bad &&
+	test_refuses "bad:1: .*control character" fdatamerge bad &&
+	printf "1 f\0g 0 1 g 0 0 1\n" >bad &&
+	test_refuses "bad: the name .f. goes on with a zero byte" fdatamerge bad
+'
+
 test_expect_success 'a profile with no records is refused' '
 	profile a boltedcollection &&
 	test_refuses "no records" fdatamerge a

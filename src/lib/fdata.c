@@ -121,11 +121,15 @@ fdata_add_sample(struct fdata *fdata, struct fdata_location at, uint64_t count, 
 	return add_located(fdata, FDATA_SAMPLE, at, (struct fdata_location){0}, 0, count, weight);
 }
 
-void
+bool
 fdata_add_event(struct fdata *fdata, struct text event)
 {
-	if (event.length)
-		fdata_intern(&fdata->events, event);
+for (size_t i = 0; i < event.length; i++)
+if ((unsigned char)event.data[i] <= ' ')
+return false;
+if (event.length)
+fdata_intern(&fdata->events, event);
+return true;
 }
 
 void

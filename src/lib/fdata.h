@@ -36,8 +36,11 @@ MUST_CHECK bool fdata_add_branch(struct fdata *fdata, struct fdata_location from
 MUST_CHECK bool fdata_add_sample(struct fdata *fdata, struct fdata_location at, uint64_t count,
 				 double weight);
 
-/* Names an event in the no_lbr header.  llvm-bolt weighs samples of cycles and instructions. */
-void fdata_add_event(struct fdata *fdata, struct text event);
+/*
+ * Names an event in the no_lbr header, since llvm-bolt weighs samples of cycles and instructions.
+ * A name that is not one printable word is left out, and gives false with no failure recorded.
+ */
+bool fdata_add_event(struct fdata *fdata, struct text event);
 
 /* Asks for the boltedcollection header, under which an edge may leave from the start of a block. */
 void fdata_mark_bolted(struct fdata *fdata);

@@ -74,35 +74,47 @@ fdata_is_comment(struct text line)
 	return !line.length || line.data[0] == '#';
 }
 
-bool
-fdata_recognise(const char *text, size_t size)
+static bool
+has_two_places(struct text line)
 {
-	struct text rest = {text, size}, line = {text, 0};
 	const struct text none = {0};
-	struct fdata_written record;
+	struct fdata_written_place place;
 
-	while (rest.length && fdata_is_comment(line)) {
-		const char *const newline = memchr(rest.data, '\n', rest.length);
+	take_blanks(&line);
+	return take_place(&line, none, &place) && take_place(&line, place.name, &place);
+}
 
-		line = text_between(rest.data, newline ?: text_end(rest));
-		rest = text_after(rest, line.length + (newline != NULL));
-		take_suffix(&line, "\r");
-	}
-	if (fdata_is_comment(line))
-		return false;
-	if (fdata_is_header(line, "no_lbr") || fdata_is_header(line, "boltedcollection") ||
-	    (fdata_parse_record(line, none, &record) && record.kind != FDATA_SAMPLE))
-		return true;
-
-	/* A bad record, which fdata_read() will explain. */
-	struct text second = line;
-	if (take_place(&second, none, &record.from) && take_place(&second, none, &record.to))
-		return true;
-
-	/* A piece of a record.  Samples of a pid below 6 start alike, but go on with a number. */
+/* Samples of a pid below 6 start as a record does, but go on with a number or a field. */
+static bool
+starts_as_record(struct text line)
+{
 	struct text type, name;
+
 	return !is_blank(line.data[0]) && take_word(&line, &type) && type.length == 1 &&
 	       type.data[0] >= '0' && type.data[0] <= '5' && take_word(&line, &name) &&
 	       !is_digit(name.data[0]) && !text_is_hex(name) && !text_ends_with(name, ":") &&
 	       !text_starts_with(name, "PERF_RECORD_") && !text_find(line, "0x");
+}
+
+/* A spoilt profile counts too: fdata_read() will explain it, where samples would pass it over. */
+bool
+fdata_recognise(const char *text, size_t size)
+{
+	enum { LINES_TO_TRY = 16 };
+	struct text rest = {text, size};
+
+	for (size_t tried = 0; rest.length && tried < LINES_TO_TRY;) {
+		const char *const newline = memchr(rest.data, '\n', rest.length);
+		struct text line = text_between(rest.data, newline ?: text_end(rest));
+
+		rest = text_after(rest, line.length + (newline != NULL));
+		take_suffix(&line, "\r");
+		if (fdata_is_comment(line))
+			continue;
+		if (fdata_is_header(line, "no_lbr") || fdata_is_header(line, "boltedcollection") ||
+		    has_two_places(line) || (!tried && starts_as_record(line) && !text_find(rest, "/0x")))
+			return true;
+		tried++;
+	}
+	return false;
 }

@@ -32,15 +32,14 @@ struct spelling {
 
 struct reader {
 	struct batch batches[READAHEAD_BATCHES];
-	struct fdata *fdata; /* its names and sums are the adder's, and the rest is the parser's */
-	struct input *input;
-
-	/* The parser's. */
-	bool no_lbr, bolted, has_branches; /* of this file */
-
 	/* The adder's. */
-	struct table spellings __attribute__((aligned(64)));
-	VEC(uint32_t) name_indices; /* by mention */
+VEC(uint32_t) name_indices;
+struct table spellings;
+
+/* The parser's, but for the profile's names and sums. */
+struct fdata *fdata;
+struct input *input;
+bool no_lbr, bolted, has_branches; /* of this file */
 };
 
 /* The first name of the last record. */
@@ -72,7 +71,8 @@ take_other_line(struct reader *reader, struct text line)
 		reader->no_lbr = true;
 		take_word(&line, &word);
 		while (take_word(&line, &word))
-			fdata_add_event(reader->fdata, word);
+if (!fdata_add_event(reader->fdata, word))
+return fail("an event's name holds a control character; copy or make the file again");
 		return fdata_expect(reader->fdata, FDATA_SAMPLE);
 	}
 	if (text_is(text_trim_end(line), "boltedcollection")) {

@@ -72,6 +72,16 @@ bool perf_resembles_head(struct text text);
 /* A pid or tid, which may be -1. */
 bool perf_take_id(struct text *text, int32_t *ret);
 
+/* perftext_shapes.c: the other lines, which must not be empty. */
+
+/* Where one of the messages that perf prints amid its output starts, or NULL. */
+const char *perf_find_message(struct text text);
+bool perf_is_frame(struct text line);
+bool perf_is_source_line(struct text text);
+
+/* The name of the field that has put something else in place of the addresses, or NULL. */
+const char *perf_unusable_field(struct text line);
+
 /* perftext_records.c: the lines between the samples. */
 
 #define PERF_RECORD_PREFIX "PERF_RECORD_"

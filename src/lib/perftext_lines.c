@@ -141,23 +141,6 @@ skip_damage(struct perf_parser *parser, enum doubt doubt)
 	parser->doubt = second_half ? NO_DOUBT : doubt;
 }
 
-/* Where the first of the messages that perf prints amid its output starts, or NULL. */
-static const char *
-find_message(struct text text)
-{
-	static const char *const messages[] = {
-		"Warning:", "WARNING:", "Error:", "No kallsyms", "Failed to ", "addr2line "};
-
-	for (size_t i = 0; i < ARRAY_SIZE(messages); i++) {
-		const char *const found = text_find(text, messages[i]);
-
-		/* A C++ name may well hold "Error::". */
-		if (found && found[strlen(messages[i])] != ':')
-			return found;
-	}
-	return NULL;
-}
-
 /* A line that is neither sample nor record is damage, or else somebody's prose. */
 static void
 skip_line(struct perf_parser *parser)
@@ -166,7 +149,7 @@ skip_line(struct perf_parser *parser)
 	const bool resembles = perf_resembles_head(text);
 
 	take_blanks(&text);
-	const char *const message = find_message(text);
+	const char *const message = perf_find_message(text);
 	if (message && (message > text.data || is_inside_chain(parser))) {
 		struct perf_head head;
 
@@ -244,7 +227,7 @@ take_sample(struct perf_parser *parser, const struct perf_head *head, struct tex
 			parser->state = HOLDING_CHAIN;
 		if (!parser->last.exists)
 			remember(parser, head ?: &parser->held);
-		skip_damage(parser, find_message(entries) ? AFTER_CUT : AFTER_DAMAGE);
+		skip_damage(parser, perf_find_message(entries) ? AFTER_CUT : AFTER_DAMAGE);
 	} else if (is_cut_short(parser, head ?: &parser->held, depth)) {
 		if (!head)
 			parser->state = HOLDING_CHAIN;
@@ -306,7 +289,7 @@ take_record(struct perf_parser *parser, const char *prefix)
 	finish_sample(parser);
 	if (!perf_parse_record(text_between(prefix + strlen(PERF_RECORD_PREFIX), text_end(text)),
 			       &record) ||
-	    find_message(text) || (record.kind == PERF_MAPPING && parser->line.unterminated)) {
+	    perf_find_message(text) || (record.kind == PERF_MAPPING && parser->line.unterminated)) {
 		skip_line(parser);
 		return;
 	}
@@ -317,48 +300,13 @@ take_record(struct perf_parser *parser, const char *prefix)
 		vec_push(&parser->batch->records, record);
 }
 
-/* A frame starts with a tab.  If that has become blanks, its number ends further right than an ip.
- */
+/* No amount of skipping would mend such text.  After real entries, it can only be damage. */
 static bool
-is_frame(struct text line)
+check_fields(const struct perf_parser *parser)
 {
-	struct text rest = line, word;
+	const char *const field = perf_unusable_field(parser->line.text);
 
-	return line.data[0] == '\t' || (line.data[0] == ' ' && take_word(&rest, &word) &&
-					line.length - rest.length > 17 && text_is_hex(word));
-}
-
-/* "  FILE:LINE" or "  FILE[OFFSET]", from the srcline field. */
-static bool
-is_source_line(struct text text)
-{
-	struct text word;
-
-	text = text_trim_end(text);
-	take_suffix(&text, " (inlined)");
-	if (!take_prefix(&text, "  ") || text_starts_with(text, " ") || !take_word(&text, &word) ||
-	    text.length)
-		return false;
-
-	const char *const colon = memrchr(word.data, ':', word.length);
-	return colon ? colon + 1 < text_end(word) : text_ends_with(word, "]");
-}
-
-/* Fails on fields that replace the addresses, which no amount of skipping would mend. */
-static bool
-check_fields(const struct perf_parser *parser, struct text line)
-{
-	const char *const flags = perf_find_entry_flags(line);
-	const struct text before = text_between(line.data, flags ?: line.data);
-	const char *field = NULL;
-
-	if (text_find(line, "\tinsn: "))
-		field = "brstackinsn";
-	else if (parser->doubt < AFTER_DAMAGE && !text_find(line, "/0x") &&
-		 (text_find(before, "[unknown]/") || text_ends_with(before, "/[unknown]") ||
-		  text_find(before, "+0x")))
-		field = "brstacksym";
-	return !field || parser->last.depth ||
+	return !field || parser->last.depth || parser->doubt >= AFTER_DAMAGE ||
 	       fail("%s:%" PRIu64 ": the branches were printed with %s, which leaves out their "
 		    "addresses; use `perf script -F pid,ip,brstack`",
 		    input_name(parser->input), parser->line.number, field);
@@ -372,26 +320,25 @@ take_other_line(struct perf_parser *parser)
 	const struct text start = text_between(line.data, perf_find_entries(line));
 	const struct text entries = text_between(text_end(start), text_end(line));
 	const char *const record = text_find(start, PERF_RECORD_PREFIX);
-	struct perf_head head;
+const bool intact = !perf_find_entry_flags(start) && !text_find(start, "/0x") && !perf_find_message(start);
+struct perf_head head;
 
 	if (record) {
 		take_record(parser, record);
 	} else if (!entries.length && text_starts_with(line, "\t\t")) {
 		/* Only PERF_RECORD_NAMESPACES goes on in such lines. */
 		return true;
-	} else if (!entries.length && !check_fields(parser, line)) {
+	} else if (!entries.length && !check_fields(parser)) {
 		return false;
 	} else if (!entries.length && text_find(line, "DEFERRED CALLCHAIN")) {
 		finish_sample(parser);
 		parser->state = AWAITING_FRAMES;
-	} else if (perf_find_entry_flags(start) || text_find(start, "/0x") || find_message(start)) {
-		skip_line(parser);
-	} else if (!entries.length && is_frame(line)) {
+	} else if (intact && !entries.length && perf_is_frame(line)) {
 		take_frame(parser);
-	} else if (is_source_line(start) && (is_holding(parser) || is_skipping(parser))) {
+	} else if (intact && perf_is_source_line(start) && (is_holding(parser) || is_skipping(parser))) {
 		if (entries.length && is_holding(parser))
 			take_sample(parser, NULL, entries);
-	} else if (perf_parse_head(start, entries.length, &head)) {
+	} else if (intact && perf_parse_head(start, entries.length, &head)) {
 		take_sample(parser, head.fields || !is_inside_chain(parser) ? &head : NULL,
 			    entries);
 	} else {

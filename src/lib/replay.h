@@ -40,8 +40,7 @@ struct replay {
 	/* The rare steps whose key is in the first table with another `entered`; by both. */
 	struct table variants;
 	struct table ips;
-	VEC(struct hop)
-		hops; /* the first stands for any entry that lies wholly outside the program */
+	VEC(struct hop) hops; /* the first is for any entry wholly outside the program */
 	VEC(struct leg) legs; /* oldest first */
 	uint64_t steps_inside, steps_misfit;
 };
