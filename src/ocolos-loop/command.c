@@ -9,7 +9,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -122,12 +121,12 @@ show(const struct command *command, const char *before, const char *after)
 
 /* Each of these is a courtesy to the target, so none that is refused stops the command. */
 static void
-humble_self(void)
+humble_self(int niceness)
 {
 	AUTO(close_fd) int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
 
 	(void)!write_all(score, "1000", 4);
-	setpriority(PRIO_PROCESS, 0, PRIO_MAX);
+	(void)!nice(niceness);
 	syscall(SYS_ioprio_set, IOPRIO_OF_PROCESS, 0, IOPRIO_LOWEST_BEST_EFFORT);
 }
 
@@ -141,8 +140,8 @@ become(const struct command *command, const int streams[3], pid_t parent)
 	setpgid(0, 0);
 	if (!command->must_finish && (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != parent))
 		_exit(CANNOT_RUN);
-	if (command->humble)
-		humble_self();
+	if (command->niceness > 0)
+		humble_self(command->niceness);
 	for (int fd = 0; fd < 3; fd++)
 		dup2(streams[fd], fd);
 	signal(SIGPIPE, SIG_DFL);

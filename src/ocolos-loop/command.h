@@ -14,7 +14,7 @@ struct command {
 	const char *name;      /* for messages and the log; the program's by default */
 	const char *directory; /* where it runs; the current one by default */
 	double time_limit;     /* seconds; ten minutes by default */
-	bool humble;      /* it comes last for the CPU and the disk, and first for the OOM killer */
+	int niceness; /* if above 0, it also comes last for the disk and first for the OOM killer */
 	bool must_finish; /* the end of the loop waits for it */
 	bool unannounced; /* it is not shown, even when commands are */
 };

@@ -21,6 +21,7 @@ struct options {
 	double duration, interval;
 	double decay, drift;
 	uint64_t min_branches;
+	int niceness;
 	enum sampler sampler;
 	const char *overhead; /* lbrsample's; NULL for its default */
 	const char *metric, *directory, *bolt;

@@ -17,7 +17,7 @@ static const char help[] =
 	"                   [--metric COMMAND] [--dir DIR] [--decay FACTOR] [--drift SHARE]\n"
 	"                   [--min-branches N] [--always-swap] [--sampler NAME]\n"
 	"                   [--overhead PERCENT] [--bolt PROGRAM] [--bolt-option OPTION]...\n"
-	"                   [--verbose]\n"
+	"                   [--nice N] [--verbose]\n"
 	"\n"
 	"Samples a running process, and swaps in a new layout when its profile has drifted.\n"
 	"\n"
@@ -35,6 +35,7 @@ static const char help[] =
 	"  --overhead PERCENT    passed to lbrsample\n"
 	"  --bolt PROGRAM        the llvm-bolt to run (default: $LLVM_BOLT, PATH, the newest)\n"
 	"  --bolt-option OPTION  passed to llvm-bolt after the safe options\n"
+	"  --nice N              how far llvm-bolt's priority is lowered (default 19)\n"
 	"  --verbose             show the commands\n";
 
 enum {
@@ -48,6 +49,7 @@ enum {
 	OPTION_INTERVAL,
 	OPTION_METRIC,
 	OPTION_MIN_BRANCHES,
+	OPTION_NICE,
 	OPTION_OVERHEAD,
 	OPTION_PID,
 	OPTION_ROUNDS,
@@ -66,6 +68,7 @@ static const struct option long_options[] = {
 	{"interval", required_argument, NULL, OPTION_INTERVAL},
 	{"metric", required_argument, NULL, OPTION_METRIC},
 	{"min-branches", required_argument, NULL, OPTION_MIN_BRANCHES},
+	{"nice", required_argument, NULL, OPTION_NICE},
 	{"overhead", required_argument, NULL, OPTION_OVERHEAD},
 	{"pid", required_argument, NULL, OPTION_PID},
 	{"rounds", required_argument, NULL, OPTION_ROUNDS},
@@ -121,6 +124,9 @@ set_option(struct options *options, int option)
 		break;
 	case OPTION_MIN_BRANCHES:
 		options->min_branches = integer_argument("--min-branches", optarg, 1, UINT32_MAX);
+		break;
+	case OPTION_NICE:
+		options->niceness = (int)integer_argument("--nice", optarg, 0, 19);
 		break;
 	case OPTION_OVERHEAD:
 		decimal_argument("--overhead", optarg, 0.01, 100);
@@ -213,7 +219,7 @@ int
 main(int argc, char **argv)
 {
 	struct options options = {
-		.duration = 30, .interval = 30, .decay = 0.5, .drift = 0.05, .min_branches = 20000};
+		.duration = 30, .interval = 30, .decay = 0.5, .drift = 0.05, .min_branches = 20000, .niceness = 19};
 	struct loop loop = {.options = &options, .target = TARGET_INIT, .directory = -1};
 
 	parse_options(&options, argc, argv);

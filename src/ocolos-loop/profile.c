@@ -64,7 +64,7 @@ prepare_samples(const struct loop *loop, double seconds, struct command *command
 {
 	command->time_limit = seconds + SAMPLER_GRACE_SECONDS;
 	if (loop->sampler == SAMPLER_PERF) {
-		command->humble = true;
+		command->niceness = loop->options->niceness;
 		command_add(command, loop->tools.perf, "script", "-i", PERF_DATA, "-F",
 			    "pid,ip,brstack", "--show-mmap-events");
 		return perf_record(loop, seconds);
