@@ -82,6 +82,12 @@ test_expect_success 'make asks for the groups that its other goals need' '
 	test "$(groups check-install)" = "build demo check"
 '
 
+test_expect_success 'the Debian package asks for the libraries that make deps does' '
+	cat "$TOP"/mk/packages/*.build | grep -e -dev | grep -vx libc6-dev | sort -u >expect &&
+	grep -oE "[a-z0-9]+-dev" "$TOP/debian/control" | sort >actual &&
+	test_cmp expect actual
+'
+
 test_expect_success BOLT16,BOLT19 'BOLT is found by the setting, then on PATH, then in /usr/lib' '
 	machine_lacking &&
 	find_bolt() { env PATH="$PWD/machine" LLVM_BOLT="$1" "$TOP/scripts/find-bolt" perf2bolt; } &&
