@@ -124,12 +124,12 @@ fdata_add_sample(struct fdata *fdata, struct fdata_location at, uint64_t count, 
 bool
 fdata_add_event(struct fdata *fdata, struct text event)
 {
-for (size_t i = 0; i < event.length; i++)
-if ((unsigned char)event.data[i] <= ' ')
-return false;
-if (event.length)
-fdata_intern(&fdata->events, event);
-return true;
+	for (size_t i = 0; i < event.length; i++)
+		if ((unsigned char)event.data[i] <= ' ')
+			return false;
+	if (event.length)
+		fdata_intern(&fdata->events, event);
+	return true;
 }
 
 void

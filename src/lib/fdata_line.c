@@ -112,7 +112,8 @@ fdata_recognise(const char *text, size_t size)
 		if (fdata_is_comment(line))
 			continue;
 		if (fdata_is_header(line, "no_lbr") || fdata_is_header(line, "boltedcollection") ||
-		    has_two_places(line) || (!tried && starts_as_record(line) && !text_find(rest, "/0x")))
+		    has_two_places(line) ||
+		    (!tried && starts_as_record(line) && !text_find(rest, "/0x")))
 			return true;
 		tried++;
 	}

@@ -33,13 +33,13 @@ struct spelling {
 struct reader {
 	struct batch batches[READAHEAD_BATCHES];
 	/* The adder's. */
-VEC(uint32_t) name_indices;
-struct table spellings;
+	VEC(uint32_t) name_indices;
+	struct table spellings;
 
-/* The parser's, but for the profile's names and sums. */
-struct fdata *fdata;
-struct input *input;
-bool no_lbr, bolted, has_branches; /* of this file */
+	/* The parser's, but for the profile's names and sums. */
+	struct fdata *fdata;
+	struct input *input;
+	bool no_lbr, bolted, has_branches; /* of this file */
 };
 
 /* The first name of the last record. */
@@ -71,8 +71,9 @@ take_other_line(struct reader *reader, struct text line)
 		reader->no_lbr = true;
 		take_word(&line, &word);
 		while (take_word(&line, &word))
-if (!fdata_add_event(reader->fdata, word))
-return fail("an event's name holds a control character; copy or make the file again");
+			if (!fdata_add_event(reader->fdata, word))
+				return fail(
+					"an event's name holds a control character; copy or make the file again");
 		return fdata_expect(reader->fdata, FDATA_SAMPLE);
 	}
 	if (text_is(text_trim_end(line), "boltedcollection")) {

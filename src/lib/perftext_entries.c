@@ -39,12 +39,13 @@ starts_with_flags(struct text text)
 const char *
 perf_find_entry_flags(struct text text)
 {
-	for (const char *slash; (slash = memchr(text.data, '/', text.length)); text = text_after(text, 1)) {
-text = text_between(slash, text_end(text));
-if (starts_with_flags(text))
-return slash;
-}
-return NULL;
+	for (const char *slash; (slash = memchr(text.data, '/', text.length));
+	     text = text_after(text, 1)) {
+		text = text_between(slash, text_end(text));
+		if (starts_with_flags(text))
+			return slash;
+	}
+	return NULL;
 }
 
 /*

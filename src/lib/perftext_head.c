@@ -338,6 +338,7 @@ perf_resembles_head(struct text text)
 		if (is_time(words.items[i]))
 			return true;
 	/* An fdata record that has strayed among samples is a loss too. */
-return words.count && is_digit(words.items[0].data[0]) &&
-(is_blank(text.data[0]) || words.count == 2 || (words.count == 8 && words.items[3].length == 1));
+	return words.count && is_digit(words.items[0].data[0]) &&
+	       (is_blank(text.data[0]) || words.count == 2 ||
+		(words.count == 8 && words.items[3].length == 1));
 }

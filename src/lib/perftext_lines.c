@@ -306,7 +306,7 @@ check_fields(const struct perf_parser *parser)
 {
 	const char *const field = perf_unusable_field(parser->line.text);
 
-	return !field || parser->last.depth || parser->doubt >= AFTER_DAMAGE ||
+	return !field || parser->last.depth || parser->doubt == AFTER_CUT ||
 	       fail("%s:%" PRIu64 ": the branches were printed with %s, which leaves out their "
 		    "addresses; use `perf script -F pid,ip,brstack`",
 		    input_name(parser->input), parser->line.number, field);
@@ -320,8 +320,9 @@ take_other_line(struct perf_parser *parser)
 	const struct text start = text_between(line.data, perf_find_entries(line));
 	const struct text entries = text_between(text_end(start), text_end(line));
 	const char *const record = text_find(start, PERF_RECORD_PREFIX);
-const bool intact = !perf_find_entry_flags(start) && !text_find(start, "/0x") && !perf_find_message(start);
-struct perf_head head;
+	const bool intact = !perf_find_entry_flags(start) && !text_find(start, "/0x") &&
+			    !perf_find_message(start);
+	struct perf_head head;
 
 	if (record) {
 		take_record(parser, record);
@@ -335,7 +336,8 @@ struct perf_head head;
 		parser->state = AWAITING_FRAMES;
 	} else if (intact && !entries.length && perf_is_frame(line)) {
 		take_frame(parser);
-	} else if (intact && perf_is_source_line(start) && (is_holding(parser) || is_skipping(parser))) {
+	} else if (intact && perf_is_source_line(start) &&
+		   (is_holding(parser) || is_skipping(parser))) {
 		if (entries.length && is_holding(parser))
 			take_sample(parser, NULL, entries);
 	} else if (intact && perf_parse_head(start, entries.length, &head)) {

@@ -47,12 +47,14 @@ perf_is_source_line(struct text text)
 const char *
 perf_unusable_field(struct text line)
 {
-	const struct text before = text_between(line.data, perf_find_entry_flags(line) ?: line.data);
+	const struct text before =
+		text_between(line.data, perf_find_entry_flags(line) ?: line.data);
 
 	if (line.data[0] == '\t' && text_find(line, "\tinsn: "))
 		return "brstackinsn";
 	if ((text_find(before, "[unknown]/") || text_ends_with(before, "/[unknown]") ||
-	     text_find(before, "+0x")) && !text_find(line, "/0x"))
+	     text_find(before, "+0x")) &&
+	    !text_find(line, "/0x"))
 		return "brstacksym";
 	return NULL;
 }
