@@ -42,7 +42,8 @@ read_workloads(struct workload *workloads)
 
 	for (size_t count = 0; count < MAX_WORKLOADS; count++) {
 		struct workload *next = &workloads[count];
-		int fields = scanf("%63s %d %d %4095[^\n]", next->name, &worker, &next->driver, path);
+		int fields =
+			scanf("%63s %d %d %4095[^\n]", next->name, &worker, &next->driver, path);
 
 		if (fields == EOF)
 			return count;
@@ -71,7 +72,8 @@ take_reading(const struct workload *workload)
 {
 	struct reading reading = {0, seconds_on(workload->cpu_clock), seconds_on(CLOCK_MONOTONIC)};
 
-	if (pread(workload->counter, &reading.work, sizeof(reading.work), 0) != sizeof(reading.work))
+	if (pread(workload->counter, &reading.work, sizeof(reading.work), 0) !=
+	    sizeof(reading.work))
 		errx(1, "%s: cannot read the counter", workload->name);
 	return reading;
 }

@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # Starting and stopping the workloads of the live experiments.  All ends with the script.
 
 set -euo pipefail

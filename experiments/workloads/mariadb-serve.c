@@ -44,19 +44,19 @@ start_server(void)
 	/* The server keeps pointers into its arguments. */
 	static char data_option[PATH_MAX + 32], log_option[PATH_MAX + 32];
 	static const char *arguments[] = {
-	        "mariadb-serve",
-	        "--no-defaults",
-	        data_option,
-	        log_option,
-	        "--skip-grant-tables",
-	        "--innodb-buffer-pool-size=256M",
-	        "--innodb-log-file-size=64M",
-	        "--innodb-flush-log-at-trx-commit=0",
-	        "--innodb-use-native-aio=0",
-	        "--innodb-stats-persistent=0",
-	        "--innodb-buffer-pool-load-at-startup=0",
-	        "--innodb-buffer-pool-dump-at-shutdown=0",
-	        NULL,
+		"mariadb-serve",
+		"--no-defaults",
+		data_option,
+		log_option,
+		"--skip-grant-tables",
+		"--innodb-buffer-pool-size=256M",
+		"--innodb-log-file-size=64M",
+		"--innodb-flush-log-at-trx-commit=0",
+		"--innodb-use-native-aio=0",
+		"--innodb-stats-persistent=0",
+		"--innodb-buffer-pool-load-at-startup=0",
+		"--innodb-buffer-pool-dump-at-shutdown=0",
+		NULL,
 	};
 	static char *no_groups[] = {NULL};
 	int count = sizeof(arguments) / sizeof(*arguments) - 1;
@@ -125,8 +125,8 @@ static void
 serve_until_signal(int listener, const sigset_t *signals)
 {
 	struct pollfd waits[] = {
-	        {.fd = listener, .events = POLLIN},
-	        {.fd = signalfd(-1, signals, SFD_CLOEXEC), .events = POLLIN},
+		{.fd = listener, .events = POLLIN},
+		{.fd = signalfd(-1, signals, SFD_CLOEXEC), .events = POLLIN},
 	};
 
 	if (waits[1].fd < 0)

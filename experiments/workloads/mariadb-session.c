@@ -113,7 +113,7 @@ send_reply(struct session *session)
 
 	for (size_t done = 0; done < reply->length;) {
 		ssize_t sent = send(fileno(session->client), reply->data + done,
-		                    reply->length - done, MSG_NOSIGNAL);
+				    reply->length - done, MSG_NOSIGNAL);
 		if (sent <= 0)
 			return false;
 		done += (size_t)sent;
@@ -267,7 +267,8 @@ put_greeting(struct session *session)
 static const char *
 requested_database(const struct bytes *login)
 {
-	if (login->length <= LOGIN_FIXED_SIZE || !((uint8_t)login->data[0] & CLIENT_CONNECT_WITH_DB))
+	if (login->length <= LOGIN_FIXED_SIZE ||
+	    !((uint8_t)login->data[0] & CLIENT_CONNECT_WITH_DB))
 		return NULL;
 	size_t at = LOGIN_FIXED_SIZE + strlen(login->data + LOGIN_FIXED_SIZE) + 1;
 	if (at < login->length)
@@ -283,7 +284,7 @@ log_in(struct session *session)
 		return false;
 	mysql_options(session->server, MYSQL_OPT_USE_EMBEDDED_CONNECTION, NULL);
 	bool connected = mysql_real_connect(session->server, NULL, NULL, NULL,
-	                                    requested_database(&session->request), 0, NULL, 0);
+					    requested_database(&session->request), 0, NULL, 0);
 	if (connected)
 		put_ok(session, 0, 0);
 	else
@@ -308,7 +309,7 @@ serve_request(struct session *session, _Atomic uint64_t *queries)
 		break;
 	default:
 		put_error(session, ER_UNKNOWN_COM_ERROR,
-		          "only text queries are supported: give sysbench --db-ps-mode=disable");
+			  "only text queries are supported: give sysbench --db-ps-mode=disable");
 	}
 	return send_reply(session);
 }

@@ -1,4 +1,5 @@
-/* What a workload tells an experiment about itself: how much it has done, and when it stood still. */
+/* What a workload tells an experiment about itself: how much it has done, and when it stood still.
+ */
 #ifndef PROBE_H
 #define PROBE_H
 

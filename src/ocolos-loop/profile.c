@@ -1,5 +1,6 @@
 #include "profile.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #include "command.h"
@@ -9,7 +10,7 @@ enum { HALVES = 2, SAMPLER_GRACE_SECONDS = 600 };
 
 /* Counts are whole numbers, so they are scaled up to let a single branch fade gradually. */
 static const char FRESH_WEIGHT[] = "16";
-/* Below this share of one CPU, a target may well give no sample at all. */
+/* Below this share of one CPU, a target may well give no sample in its own code. */
 static const double IDLE_CPU_SHARE = 0.05;
 
 static const char *const fresh[HALVES] = {"round-1.fdata", "round-2.fdata"};
@@ -109,9 +110,11 @@ sample_half(const struct loop *loop, const char *path, uint64_t *ret_branches)
 	if (converted)
 		return count_branches(path, ret_branches);
 
-	/* perf2fdata refuses to write an empty profile, which is all that an idle target has. */
+	/* perf2fdata refuses to write an empty profile, but to us that is only a quiet round. */
 	*ret_branches = 0;
-	return nothing_converted && target_cpu_seconds(&loop->target, &cpu_after) &&
+	if (!nothing_converted || !target_cpu_seconds(&loop->target, &cpu_after))
+		return false;
+	return strstr(failure(), "holds no samples") ||
 	       cpu_after - cpu_before < IDLE_CPU_SHARE * seconds;
 }
 

@@ -10,6 +10,9 @@
 #include "relayout.h"
 #include "watch.h"
 
+/* Halves that differ by more than they agree are no ground for a layout. */
+static const double MOST_NOISE = 0.5;
+
 /* The round's line is "round N: SEEN, SEEN: DONE, DONE". */
 struct report {
 	char *seen, *done;
@@ -35,7 +38,7 @@ static void PRINTF_LIKE(2) add_phrase(char **phrases, const char *format, ...)
 	free(earlier);
 }
 
-/* Sets *ret_reason if MERGED_PROFILE is no different from one that has had its chance. */
+/* Sets *ret_reason if MERGED_PROFILE is too thin, or like one that has had its chance. */
 static bool
 find_reason_to_stay(const struct loop *loop, struct report *report, const char **ret_reason)
 {
@@ -54,6 +57,8 @@ find_reason_to_stay(const struct loop *loop, struct report *report, const char *
 		if (drift <= within_chance)
 			*ret_reason = "steady";
 	}
+	if (noise > MOST_NOISE)
+		*ret_reason = "too noisy";
 	if (!*ret_reason && access(REJECTED_PROFILE, F_OK) == 0) {
 		if (!profile_drift_from(loop, REJECTED_PROFILE, &drift))
 			return false;

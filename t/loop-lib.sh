@@ -1,0 +1,101 @@
+# shellcheck shell=sh disable=SC2034,SC2154
+# What the tests of ocolos-loop share.  Source this after test-lib.sh.
+
+OCOLOS_STORE=$TEST_DIR/store XDG_STATE_HOME=$TEST_DIR/state
+export OCOLOS_STORE XDG_STATE_HOME
+unset LLVM_BOLT
+umask 022
+
+WORK='od -An -tu8 -N8 count'
+
+# build_phases [COMPILER-OPTION...]
+build_phases() {
+	gcc -O2 -Wl,--build-id "$@" -o phases "$TOP/t/fixtures/phases.c" \
+		"$TOP/experiments/workloads/probe.c" -pthread
+}
+
+phases() {
+	echo "$(fixture phases build_phases -Wl,--emit-relocs)/phases"
+}
+
+work_done() {
+	echo $(($($WORK 2>/dev/null) + 0))
+}
+
+has_worked_past() {
+	[ "$(work_done)" -gt "$1" ]
+}
+
+target_works() {
+	wait_until has_worked_past "$(work_done)"
+}
+
+# start_target [PROGRAM]: it runs as $target until the test ends.
+start_target() {
+	rm -f count &&
+		spawn "${1:-$(phases)}" count &&
+		target=$spawned &&
+		test_when_finished "kill $target 2>/dev/null" &&
+		target_works
+}
+
+# Short rounds, sampled hard enough to fill them on a crowded machine.
+QUICKLY='--duration 0.4 --interval 0 --overhead 20 --min-branches 1000 --nice 0'
+
+# loop OPTION...: its lines are left in ./rounds.
+loop() {
+	# shellcheck disable=SC2086
+	ocolos-loop --pid "$target" $QUICKLY "$@" >rounds
+	loop_status=$?
+	cat rounds
+	return "$loop_status"
+}
+
+# start_loop OPTION...: the same in the background, as $looper, with its messages in ./messages.
+start_loop() {
+	: >rounds
+	# shellcheck disable=SC2086
+	spawn ocolos-loop --pid "$target" $QUICKLY "$@" >rounds 2>messages
+	looper=$spawned
+	test_when_finished "kill $looper 2>/dev/null; cat rounds messages"
+}
+
+# loop_until PATTERN OPTION...: runs rounds one at a time until one matches.  A round that a
+# crowded machine starved of samples is the only other kind allowed.
+loop_until() {
+	loop_pattern=$1
+	shift
+	for _ in 1 2 3 4 5 6 7 8 9 10; do
+		loop --rounds 1 "$@" || return
+		grep -qE 'too few samples|too noisy' rounds || break
+	done
+	test_grep "$loop_pattern" rounds
+}
+
+rounds_matching() {
+	grep -cE "$1" rounds || :
+}
+
+# has_rounds COUNT PATTERN
+has_rounds() {
+	[ "$(rounds_matching "$2")" -ge "$1" ]
+}
+
+active_generation() {
+	ocolos-swap --pid "$target" --status | sed -n 's/^active //p'
+}
+
+# Prints the address, length and contents of the target's code.
+code_of_target() {
+	grep ' r-xp ' "/proc/$target/maps" &&
+		range=$(awk '$2 == "r-xp" && /phases$/ { print $1 }' "/proc/$target/maps") &&
+		dd if="/proc/$target/mem" bs=4096 skip=$((0x${range%-*} / 4096)) \
+			count=$(((0x${range#*-} - 0x${range%-*}) / 4096)) status=none | cksum
+}
+
+# write_script PATH: the body comes from standard input.
+write_script() {
+	{ echo '#!/bin/sh' && cat; } >"$1" && chmod +x "$1"
+}
+
+test_lazy_prereq BOLT 'llvm-bolt is not installed' '"$TOP/scripts/find-bolt"'

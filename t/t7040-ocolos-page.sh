@@ -1,0 +1,18 @@
+#!/bin/sh
+# The walk through the loop in ocolos(7) works as printed.
+. "$(dirname "$0")/test-lib.sh"
+. "$TOP/t/loop-lib.sh"
+
+test_expect_success BOLT 'the commands of ocolos(7) take a process through two generations' '
+	cp "$(phases)" app &&
+	start_target ./app &&
+	sed -n "/^\.Ss 2/,\$p" "$TOP/man/ocolos.7" | sed "s/\\\\e/\\\\/g" |
+		awk "sub(/^\\\$ /, \"\") || continued { print; continued = /\\\\\$/ }" |
+		sed "s/--duration 30/--duration 1/" >commands &&
+	PATH=$PATH:$(dirname "$("$TOP/scripts/find-bolt")") pid=$target sh -ex commands >output &&
+	test "$(sed -n "s/^generation \([0-9]*\)$/\1/p" output | xargs)" = "1 2 0" &&
+	test_grep "^overlap 0\.[5-9]|^overlap 1" output &&
+	target_works
+'
+
+test_done
