@@ -68,7 +68,7 @@ build_layouts() {
 start_target() {
 	rm -f questions answers && mkfifo questions answers || return
 	spawn sh -c 'exec "$@" <questions >answers' sh "$@"
-	pid=$spawned
+	pid=${spawned:?}
 	exec 7>questions 8<answers
 	test_when_finished "kill -KILL $pid 2>/dev/null; exec 7>&- 8<&-"
 	listen && test "${answer%% *}" = ready
@@ -160,6 +160,7 @@ newest() {
 }
 
 # Put this before a command.
+# shellcheck disable=SC2034
 AS_NOBODY='setpriv --reuid=65534 --regid=65534 --clear-groups'
 
 # Copies what a test needs to where another user can reach it: ./public.

@@ -32,9 +32,17 @@ test_expect_success ATTACH,BOLT22 'no thread is borrowed inside malloc' '
 	hazards_run app.gen10.so && finish_target
 '
 
+test_expect_success ATTACH,BOLT22 'nor inside an allocator that is part of the program' '
+	app=$(swap_fixture hazards gcc pie -DOWN_ALLOCATOR) && layouts=$(layouts_fixture "$app" 22) &&
+	start_target "$app/app" busy allocate no-main &&
+	for round in $(seq 10); do swap "$layouts/c1" || return 1; done &&
+	hazards_run app.gen10.so && finish_target
+'
+
 test_expect_success ATTACH,BOLT22 'no thread is borrowed in a callback of the dynamic linker' '
 	start_hazards in-callback &&
 	test_refuses "safe to borrow" swap --timeout 0.5 "$layouts/c1" &&
+	test -z "$(find store/"$pid"-* -type f)" &&
 	hazards_run app && finish_target
 '
 

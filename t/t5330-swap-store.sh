@@ -27,7 +27,7 @@ test_expect_success ATTACH,BOLT22 'a link in place of the directory or the file 
 	refuses "symbolic link" swap "$layouts/c1" &&
 	rm "$directory" && mkdir -m 711 "$directory" && echo precious >precious &&
 	ln -s ../../precious "$directory/app.gen1.so" &&
-	swap "$layouts/c1" && test "$(cat precious)" = precious && hazards_run app.gen1.so
+	swap "$layouts/c1" && test "$(cat precious)" = precious && hazards_run app.gen2.so
 '
 
 test_expect_success ATTACH,BOLT22,ROOT 'a store that another user made first is refused' '
@@ -61,7 +61,8 @@ test_expect_success ATTACH,BOLT22,MOUNTS 'the store lies in the mount name space
 
 test_expect_success ATTACH,BOLT22,MOUNTS 'a store mounted noexec is refused' '
 	start_target unshare -m sh -c "mount -t tmpfs -o noexec,mode=755 none private && exec $app/app" &&
-	refuses noexec swap --store "$PWD/private" "$layouts/c1"
+	refuses noexec swap --store "$PWD/private" "$layouts/c1" &&
+	refuses noexec swap --store "$PWD/private/to/be/made" --check "$layouts/c1"
 '
 
 test_expect_success ATTACH,BOLT22 'a full disk leaves no file and no change' '

@@ -3,6 +3,7 @@
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 
+#include <errno.h>
 #include <unistd.h>
 
 #include "ocolos-swap/hold.h"
@@ -126,6 +127,7 @@ follow_stub(const struct target *target, struct injection *injection, struct tra
 {
 	const uint64_t deadline = tracee_clock() + target->timeout;
 	bool finished = false;
+	int64_t result;
 
 	while (!finished && tracee_clock() < deadline) {
 		tracee_run_to_syscall(tracee);
@@ -135,12 +137,11 @@ follow_stub(const struct target *target, struct injection *injection, struct tra
 	}
 	tracee_interrupt(tracee);
 	const bool held = tracee_wait(tracee, tracee_clock() + target->timeout) == TRACEE_HELD;
-	int64_t result;
-
 	if (finished && held && stub_has_finished(injection->stub, &tracee->regs, &result))
 		tracee_set_regs(tracee, found);
 	if (finished && held)
 		return true;
+	injection->result = -EINPROGRESS;
 	if (tracee->state == TRACEE_GONE)
 		return fail("process %d has exited or started another program", target->pid);
 	return fail("thread %d did not finish our call in time, and will go back to its work when "
@@ -193,6 +194,7 @@ inject(struct target *target, enum stub_routine routine, const struct stub_argum
 	const uint64_t deadline = tracee_clock() + target->timeout;
 	enum visit result;
 
+	*ret = 0;
 	if (!inject_check(target) || !install_stub(target, injection.stub))
 		return false;
 	while ((result = visit_threads(target, &visitor)) == VISIT_NEXT &&

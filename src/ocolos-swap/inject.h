@@ -8,8 +8,9 @@
 MUST_CHECK bool inject_check(const struct target *target);
 
 /*
- * Waits for a thread that is safe to borrow, and returns the routine's result.  After a failure
- * the thread may be running the routine still; it will go back to its work by itself.
+ * Waits for a thread that is safe to borrow, and gives the routine's result.  After a failure, a
+ * result of -EINPROGRESS means that a thread may be in the routine still.  It will go back to its
+ * work by itself.
  */
 MUST_CHECK bool inject(struct target *target, enum stub_routine routine,
 		       const struct stub_arguments *arguments, int64_t *ret);

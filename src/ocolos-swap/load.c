@@ -135,7 +135,7 @@ load_generation(struct target *target, const struct store *store,
 		if (!modules_update(target) || !find_helpers(target, &arguments) ||
 		    !place_generation(target, generation, huge, &placement))
 			return false;
-		AUTO_FREE char *name = store_file_name(target, next_number(target));
+		AUTO_FREE char *name = store_unused_name(store, target, next_number(target));
 		snprintf(arguments.path, sizeof(arguments.path), "%s/%s", store->path, name);
 		arguments.address = placement.address;
 		arguments.eh_frame = placement.address + generation->plan.eh_frame;
@@ -143,11 +143,13 @@ load_generation(struct target *target, const struct store *store,
 			return false;
 		if (huge && !huge_pages_prepare(store->fd, name, arguments.size))
 			say("warning: %s", failure());
-		if (!inject(target, routine, &arguments, &result))
-			return false;
-		if (!result)
+		const bool ran = inject(target, routine, &arguments, &result);
+		if (ran && !result)
 			return find_loaded(target, name, placement.address, ret);
-		store_remove(store, name);
+		if (result != -EINPROGRESS)
+			store_remove(store, name);
+		if (!ran)
+			return false;
 	}
 	return explain(target, arguments.path, result);
 }

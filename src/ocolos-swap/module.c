@@ -1,6 +1,6 @@
 #include "ocolos-swap/module.h"
 
-#include "ocolos-swap/store.h"
+#include "lib/generation_note.h"
 
 enum { MAX_COPIED_IMAGE = 64 << 20 };
 
@@ -171,7 +171,8 @@ module_create(const struct target *target, const struct mapping *mapping)
 	} else if (find_image(target, module)) {
 		module->role = role_of_library(module);
 	}
-	if (module->role == MODULE_OTHER && (module->number = store_number_of(mapping->path))) {
+	if (module->role == MODULE_OTHER &&
+	    (module->number = generation_number_of(mapping->path))) {
 		module->role = MODULE_GENERATION;
 		module->has_plan = module->image && plan_read(&module->plan, module->image);
 	}

@@ -15,13 +15,11 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "lib/generation_note.h"
 #include "lib/trusted_dir.h"
 
-#define NAME_MIDDLE ".gen"
-#define NAME_END ".so"
-
 /* Others may pass through, so that a target of another user can reach its file. */
-enum { DIRECTORY_MODE = 0711, MAX_PROGRAM_NAME = 64, MAX_ROOT_LENGTH = 1024 };
+enum { DIRECTORY_MODE = 0711, MAX_PROGRAM_NAME = 64, MAX_PATH_LENGTH = 1024 };
 
 static char *
 root_path(const char *root)
@@ -29,25 +27,49 @@ root_path(const char *root)
 	return root ? xstrdup(root) : xasprintf("/var/tmp/ocolos-%u", geteuid());
 }
 
-/* With a mode of 0, a missing directory is no failure and gives -1. */
+static bool
+check_volume(int fd, const char *path)
+{
+	struct statvfs volume;
+
+	return fstatvfs(fd, &volume) != 0 || !(volume.f_flag & ST_NOEXEC) ||
+	       fail("%s is mounted noexec; choose another --store", path);
+}
+
+/* Judges a directory that is yet to be made by the nearest of its ancestors. */
+static bool
+check_ancestor(int root, const char *path)
+{
+	AUTO_FREE char *ancestor = xasprintf(".%s", path);
+	AUTO(close_fd) int fd = -1;
+
+	for (char *slash; fd < 0 && (slash = strrchr(ancestor, '/'));) {
+		*slash = '\0';
+		fd = openat(root, ancestor, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	}
+	if (faccessat(fd, ".", W_OK, AT_EACCESS) != 0)
+		return fail_errno("unfit --store: cannot make '%s'", path);
+	return check_volume(fd, path);
+}
+
+/* With a mode of 0 it creates nothing, and gives -1 for a directory that it could create. */
 static bool
 open_directory(const struct target *target, const char *path, mode_t mode, int *ret)
 {
 	AUTO_FREE char *its_root = xasprintf("/proc/%d/root", target->live_tid);
 	AUTO(close_fd) int root = open(its_root, O_PATH | O_CLOEXEC);
-	struct statvfs volume;
 
-	/* dlopen() would expand $ORIGIN and its like. */
-	if (path[0] != '/' || strpbrk(path, "$\n") || strlen(path) > MAX_ROOT_LENGTH)
-		return fail("the store's path must be absolute, short and free of '$' and newlines");
 	if (root < 0)
 		return fail_errno("cannot open %s", its_root);
+	/* dlopen() would expand $ORIGIN and its like. */
+	if (path[0] != '/' || strpbrk(path, "$\n") || strlen(path) > MAX_PATH_LENGTH)
+		return fail(
+			"the store's path must be absolute, short and free of '$' and newlines");
 	*ret = trusted_dir_open(root, path, mode);
-	if (*ret < 0)
-		return (!mode && errno == ENOENT) || fail_context("unfit --store");
-	if (fstatvfs(*ret, &volume) == 0 && (volume.f_flag & ST_NOEXEC))
-		return fail("%s is mounted noexec; choose another --store", path);
-	return true;
+	if (*ret >= 0)
+		return check_volume(*ret, path);
+	return !mode && errno == ENOENT ? check_ancestor(root, path)
+					: fail_context("unfit --store");
 }
 
 bool
@@ -114,10 +136,8 @@ let_target_read(int fd, const struct target *target)
 int
 store_create(const struct store *store, const struct target *target, const char *name)
 {
-	/* A swap that was killed may have left a file of this name, never loaded. */
-	store_remove(store, name);
-
 	int fd = openat(store->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR);
+
 	if (fd < 0) {
 		fail_errno("cannot create %s/%s", store->path, name);
 	} else if (!let_target_read(fd, target)) {
@@ -160,7 +180,7 @@ find_files_in_use(struct table *inodes)
 
 		if (pid > 0 && maps_read_process(&maps, pid))
 			vec_for_each (mapping, &maps)
-				if (store_number_of(mapping->path))
+				if (generation_number_of(mapping->path))
 					(void)table_get(inodes, uint64_t, &mapping->inode);
 	}
 	closedir(processes);
@@ -188,7 +208,7 @@ remove_unused(int root_fd, const char *name, const struct table *in_use)
 	for (const struct dirent *entry; (entry = readdir(files));) {
 		const uint64_t inode = entry->d_ino;
 
-		if (store_number_of(entry->d_name) && !table_find(in_use, &inode))
+		if (generation_number_of(entry->d_name) && !table_find(in_use, &inode))
 			unlinkat(dirfd(files), entry->d_name, 0);
 	}
 	closedir(files);
@@ -215,11 +235,12 @@ store_clean(const struct store *store)
 	closedir(directories);
 }
 
-char *
-store_file_name(const struct target *target, unsigned number)
+static char *
+file_name(const struct target *target, unsigned number)
 {
-	char *const name = xasprintf("%.*s" NAME_MIDDLE "%u" NAME_END, MAX_PROGRAM_NAME,
-				     basename(target->program.image.path), number);
+	char *const name =
+		xasprintf("%.*s" GENERATION_NAME_MIDDLE "%u" GENERATION_NAME_END, MAX_PROGRAM_NAME,
+			  basename(target->program.image.path), number);
 
 	for (char *letter = name; *letter; letter++)
 		if (!isalnum((unsigned char)*letter) && !strchr("+-.", *letter))
@@ -227,16 +248,15 @@ store_file_name(const struct target *target, unsigned number)
 	return name;
 }
 
-unsigned
-store_number_of(const char *path)
+/* A file that a killed swap left may be about to be loaded, so its name is never used again. */
+char *
+store_unused_name(const struct store *store, const struct target *target, unsigned number)
 {
-	const char *middle = NULL;
-	char *end;
+	for (;; number++) {
+		char *const name = file_name(target, number);
 
-	for (const char *next = path; (next = strstr(next, NAME_MIDDLE)); next++)
-		middle = next + strlen(NAME_MIDDLE);
-	if (!middle || !isdigit((unsigned char)*middle))
-		return 0;
-	const unsigned long number = strtoul(middle, &end, 10);
-	return strcmp(end, NAME_END) == 0 && number < INT_MAX ? (unsigned)number : 0;
+		if (faccessat(store->fd, name, F_OK, AT_SYMLINK_NOFOLLOW) != 0)
+			return name;
+		free(name);
+	}
 }

@@ -34,6 +34,5 @@ void store_remove(const struct store *store, const char *name);
 /* Removes the files of dead processes, except those that a surviving child has mapped. */
 void store_clean(const struct store *store);
 
-/* The file name for a generation, to be freed; and the number in such a path, or 0. */
-char *store_file_name(const struct target *target, unsigned number);
-unsigned store_number_of(const char *path);
+/* The first free name of a generation with this number or a higher one, to be freed. */
+char *store_unused_name(const struct store *store, const struct target *target, unsigned number);

@@ -132,7 +132,7 @@ follow(struct reader *reader, const struct recipe *recipe, const struct register
 	to->values[number] = sum;
 	if (known && recipe->kind == RECIPE_LOAD)
 		known = read_word(reader, sum, &to->values[number]);
-	to->known = (to->known & ~(1U << number)) | (uint32_t)known << number;
+	to->known = known ? to->known | 1U << number : to->known & ~(1U << number);
 	return known && recipe->kind == RECIPE_LOAD ? sum : 0;
 }
 

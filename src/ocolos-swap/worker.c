@@ -43,7 +43,8 @@ worker_start(void)
 		follow(worker);
 
 	/* Out of reach of the terminal's signals, and of those sent to the process group. */
-	setsid();
+	setpgid(0, 0);
+	signal(SIGTTOU, SIG_IGN);
 	signal(SIGTERM, SIG_DFL);
 	sigprocmask(SIG_SETMASK, NULL, &usual_mask);
 	sigdelset(&usual_mask, SIGTERM);

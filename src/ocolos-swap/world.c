@@ -13,15 +13,6 @@
 #define SLICE (MILLISECOND / 4)
 
 static bool
-is_known(const struct world *world, pid_t tid)
-{
-	vec_for_each (thread, &world->threads)
-		if (thread->tracee.tid == tid && thread->tracee.state != TRACEE_GONE)
-			return true;
-	return false;
-}
-
-static bool
 interrupt(struct world *world, const struct target *target, pid_t tid)
 {
 	struct world_thread thread = {0};
@@ -31,6 +22,7 @@ interrupt(struct world *world, const struct target *target, pid_t tid)
 		return error == ESRCH || proc_explain_refusal(target->pid, tid);
 	tracee_interrupt(&thread.tracee);
 	vec_push(&world->threads, thread);
+	table_add(&world->attached, pid_t, &tid);
 	return true;
 }
 
@@ -46,8 +38,7 @@ changes_threads(long call)
 static bool
 is_blocked(const struct target *target, struct tracee *tracee)
 {
-	AUTO_FREE char *path =
-		xasprintf("/proc/%d/task/%d/syscall", target->pid, tracee->tid);
+	AUTO_FREE char *path = xasprintf("/proc/%d/task/%d/syscall", target->pid, tracee->tid);
 	AUTO(buffer_deinit) struct buffer line = {0};
 	char *field;
 
@@ -104,7 +95,7 @@ catch_newcomers(struct world *world, const struct target *target, bool *ret_none
 		return WORLD_FAILED;
 	*ret_none = listing_is_whole(world, target);
 	vec_for_each (tid, &world->listed) {
-		if (is_known(world, *tid))
+		if (table_find(&world->attached, tid))
 			continue;
 		const enum thread_kind kind = thread_kind(target, *tid);
 		if (kind == THREAD_INERT)
@@ -180,6 +171,7 @@ world_resume(struct world *world, const struct target *target, uint64_t *ret)
 		continue;
 	worker_end_critical();
 	vec_deinit(&world->threads);
+	table_deinit(&world->attached);
 	vec_deinit(&world->listed);
 	return !late || fail("thread %d did not stop in time; it is stuck in the kernel", late);
 }

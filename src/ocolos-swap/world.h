@@ -14,6 +14,7 @@ struct world_thread {
 
 struct world {
 	VEC(struct world_thread) threads;
+	struct table attached; /* their ids */
 	struct thread_ids listed;
 	uint64_t started;
 };
