@@ -25,6 +25,13 @@ test_expect_success ATTACH,BOLT22 'a busy thread keeps its registers, flags, red
 	finish_target
 '
 
+test_expect_success ATTACH,BOLT22 'a thread whose first frame has moved can be borrowed again' '
+	start_hazards && bolt_evenly "$app/app" 22 "^_start$|^main$|hazard" outermost &&
+	swap outermost && test "$(reported frames_moved)" -ge 1 &&
+	swap --status && test_grep "^moved _start$" report &&
+	swap outermost && hazards_run app.gen2.so && finish_target
+'
+
 test_expect_success ATTACH,BOLT22 'no thread is borrowed inside malloc' '
 	export MALLOC_ARENA_MAX=1 && test_when_finished "unset MALLOC_ARENA_MAX" &&
 	start_hazards busy allocate allocate no-main &&

@@ -24,10 +24,6 @@ ran_for() {
 	wait_until has_run_until $(($(user_ticks) + $1))
 }
 
-has_samples() {
-	test "$(grep -c '^ *[0-9]' samples)" -ge "$1"
-}
-
 # Turns ./samples into ./profile, with under 0.1% of them lost on the way.
 convert() {
 	lbrmap --bat "$app/c2" samples 2>summary >mapped && cat summary &&
@@ -57,8 +53,7 @@ test_expect_success ATTACH,BOLT19,BOLT22,PERF 'perf samples, across a swap, fit 
 
 test_expect_success ATTACH,BOLT19,BOLT22 'so do those of lbrsample, with no trace of the entry jumps' '
 	start_sqlite gcc pie 22 19 && swap "$app/c1" && swap "$app/c2" && swap --status &&
-	spawn lbrsample --overhead 30 --depth 256 --pid "$pid" >samples &&
-	wait_until has_samples 3000 && kill "$spawned" && wait "$spawned" &&
+	lbrsample --overhead 50 --depth 256 --branches 300000 --pid "$pid" >samples &&
 	convert && bolt_accepts_profile &&
 
 	# The samples hold entry jumps: branches from the start of a function into the generation.

@@ -110,7 +110,7 @@ can_call_runtime(const struct target *target, const struct tracee *tracee,
 	if (!stack->complete || stack->in_signal_handler || !tracee->regs.fs_base ||
 	    is_unwinding(target, stack))
 		return false;
-	if (has_role(&frames[outer - 1], MODULE_PROGRAM)) /* _start */
+	if (!has_role(&frames[outer - 1], MODULE_LIBC)) /* _start, in any layout */
 		outer--;
 	for (int i = 0; i < STARTING_FRAMES && outer && has_role(&frames[outer - 1], MODULE_LIBC);
 	     i++)
