@@ -1,5 +1,6 @@
 # shellcheck shell=sh
 # Running lbrsample in tests.  Source this after test-lib.sh and swap-lib.sh.
+# shellcheck disable=SC2154 # pid and spawned come from those two.
 
 build_sampled() {
 	cc -O2 -fno-builtin -D_GNU_SOURCE -pthread -fno-pie -no-pie -Wl,-z,now,--emit-relocs \

@@ -11,15 +11,15 @@ compare_with_trace() {
 }
 
 test_expect_success 'a C program' '
-	compare_with_trace "$(program_fixture paths)" 100000 300000
+	compare_with_trace "$(program_fixture paths)" 60000 200000
 '
 
 test_expect_success CLANG 'the same from Clang, at a fixed address' '
-	compare_with_trace "$(program_fixture paths clang nopie)" 100000 300000
+	compare_with_trace "$(program_fixture paths clang nopie)" 60000 200000
 '
 
 test_expect_success 'a C++ program that throws' '
-	compare_with_trace "$(program_fixture objects)" 100000 500000
+	compare_with_trace "$(program_fixture objects)" 60000 400000
 '
 
 test_done

@@ -15,7 +15,7 @@ all_stopped() {
 
 test_expect_success ATTACH 'threads are sampled as they use the CPU, and a sleeper never' '
 	start_sampled shares && wait_until sleeper_switches >before &&
-	sample --depth 100 --branches 30000 &&
+	sample --depth 100 --branches 50000 &&
 	test_number $((100 * $(samples_in light) / $(count_samples))) ">=" 15 &&
 	test_number $((100 * $(samples_in heavy) / $(count_samples))) ">=" 65 &&
 	sleeper_switches >after && test_cmp before after &&
@@ -58,6 +58,11 @@ test_expect_success ATTACH 'every signal arrives, in order and as it was sent' '
 
 test_expect_success ATTACH 'a thread that is caught in a wait sees no EINTR' '
 	start_sampled waits && sample --depth 2 --branches 1000 &&
+	test_grep "going to sleep" summary && finish_target
+'
+
+test_expect_success ATTACH 'a seccomp filter need not allow restart_syscall' '
+	start_sampled filtered && sample --depth 2 --branches 600 &&
 	test_grep "going to sleep" summary && finish_target
 '
 

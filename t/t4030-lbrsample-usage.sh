@@ -35,7 +35,8 @@ test_expect_success ATTACH 'a pipeline needs nothing but the pid, and ends with 
 
 # Runs a pipeline as a terminal's foreground job would run: in a group of its own, with SIGINT on.
 start_job() {
-	spawn perl -e 'setpgrp; $SIG{INT} = "DEFAULT"; exec "bash", "-c", "trap : INT; @ARGV"' "$1" 7>&- 8<&-
+	spawn perl -e 'setpgrp; $SIG{INT} = "DEFAULT"; exec "bash", "-c", "trap : INT; @ARGV"' \
+		"$1" 7>&- 8<&-
 }
 
 test_expect_success ATTACH 'an interrupt to the whole pipeline still gives a profile' '
@@ -54,8 +55,8 @@ for signal in INT TERM; do
 done
 
 test_expect_success ATTACH 'the share of time held stays within --overhead' '
-	start_sampled library && sample --overhead 5 --duration 1 &&
-	sed -n "s/.*for \(.*\) ms (.*), \(.*\) ms at most.*/\1 \2/p" summary >held &&
+	start_sampled library && sample --overhead 5 --branches 100000 &&
+	sed -n "s/.*for \(.*\) ms (.*), \(.*\) ms at most.*/\1 \2/p" summary >held && test -s held &&
 	elapsed=$(sed -n "s/.* over \(.*\) s/\1/p" summary) &&
 	awk -v elapsed="$elapsed" "\$1 - \$2 > 50 * (elapsed + 0.05) { exit 1 }" held
 '

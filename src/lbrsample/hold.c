@@ -82,9 +82,22 @@ hold_begin(struct hold *hold, pid_t tid, bool on_cpu, bool (*give_up)(const void
 	return 0;
 }
 
+static bool
+is_filtered(pid_t tid)
+{
+	uint64_t mode;
+
+	return proc_status_number(tid, "Seccomp", 0, &mode) && mode != 0;
+}
+
 uint64_t
 hold_end(struct hold *hold)
 {
+	/* A filter that lists what the program calls may kill it for a call of the kernel's making.
+	 */
+	if (tracee_was_asleep(&hold->tracee) && is_filtered(hold->tracee.tid))
+		tracee_avoid_restart_syscall(&hold->tracee);
+
 	/* The thread may take our CPU as soon as it is free, so the clock is read first. */
 	const uint64_t held = tracee_clock() - hold->since;
 

@@ -116,7 +116,7 @@ run(struct options *options)
 	if (!sampled || !output_commit(&output))
 		return false;
 	summary_print(&summary);
-	return !options->command || target_finish(*pid, options->command[0]);
+	return !options->command || target_finish(*pid, options->command[0], summary.wait_status);
 }
 
 int

@@ -62,6 +62,13 @@ note_refusal(struct sampler *sampler, pid_t tid, int error)
 	       proc_explain_refusal(sampler->options->pid, tid);
 }
 
+static void
+note_exit(struct sampler *sampler, const struct tracee *tracee)
+{
+	if (tracee->reaped && tracee->tid == sampler->options->pid)
+		sampler->summary->wait_status = tracee->wait_status;
+}
+
 /* A queue forms where threads wake, so to sample there would weigh the wait and not the work. */
 static bool
 is_at_work(const struct hold *hold)
@@ -78,8 +85,10 @@ run_burst(struct sampler *sampler, pid_t tid, bool on_cpu, bool *ret_ran)
 	const struct user_regs_struct *const regs = &hold.tracee.regs;
 	const int error = hold_begin(&hold, tid, on_cpu, is_finished, sampler);
 
-	if (error)
+	if (error) {
+		note_exit(sampler, &hold.tracee);
 		return note_refusal(sampler, tid, error);
+	}
 	sampler->refusals = 0;
 	if (!is_at_work(&hold)) {
 		sampler->summary->misses[MISSED_ASLEEP]++;
@@ -90,6 +99,7 @@ run_burst(struct sampler *sampler, pid_t tid, bool on_cpu, bool *ret_ran)
 	}
 
 	const uint64_t held = hold_end(&hold);
+	note_exit(sampler, &hold.tracee);
 	pace_spend(&sampler->pace, held);
 	sampler->summary->held += held;
 	sampler->summary->longest_hold = MAX(sampler->summary->longest_hold, held);
@@ -147,6 +157,11 @@ publish_burst(struct sampler *sampler)
 	if (emulator->memory.refusal)
 		return fail("cannot read the memory of process %d: %s; allow process_vm_readv(2)",
 			    pid, strerror(emulator->memory.refusal));
+
+	/* The thread may have exited since, which is no reason to doubt the code. */
+	emulator->memory.tid = proc_live_thread(pid);
+	if (!emulator->memory.tid)
+		return true;
 
 	const bool code_changed = !code_verify(&emulator->code, &emulator->memory);
 	if (!update_mappings(sampler, code_changed))

@@ -10,6 +10,7 @@ struct summary {
 	uint64_t samples, branches;
 	uint64_t elapsed, held, longest_hold; /* nanoseconds */
 	uint64_t endings[ENDING_COUNT], misses[MISS_COUNT];
+	int wait_status; /* of the process, if it exited while we were stopping it; else 0 */
 	/* The last instruction that could not be run. */
 	const char *unsupported;
 	uint64_t unsupported_address;

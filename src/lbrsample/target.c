@@ -21,7 +21,7 @@ target_check(pid_t *pid)
 	if (*pid == getpid())
 		return fail("process %d is lbrsample itself", *pid);
 	for (int tries = 1; !proc_check_traceable(*pid); tries++) {
-		if (tries == TRACER_TRIES || !strstr(failure(), "already traced"))
+		if (tries == TRACER_TRIES || errno != EBUSY)
 			return false;
 		usleep(TRACER_WAIT_US);
 	}
@@ -45,15 +45,10 @@ target_start(char *const *command, bool keep_stdout_clean, pid_t *ret)
 }
 
 bool
-target_finish(pid_t pid, const char *name)
+target_finish(pid_t pid, const char *name, int status)
 {
-	int status;
-	const pid_t found = waitpid(pid, &status, proc_live_thread(pid) ? WNOHANG : 0);
-
-	if (found == 0)
+	if (waitpid(pid, &status, proc_live_thread(pid) ? WNOHANG : 0) == 0)
 		say("'%s' is still running, as process %d", name, pid);
-	if (found <= 0)
-		return true;
 	if (WIFSIGNALED(status))
 		return WTERMSIG(status) == SIGINT ||
 		       fail("'%s' was ended by a signal: %s", name, strsignal(WTERMSIG(status)));

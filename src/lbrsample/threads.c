@@ -7,11 +7,13 @@
 
 /* A census reads a file for each thread.  It may take one part in this many of our time. */
 enum { CENSUS_RARITY = 100 };
-/* Of CPU use and of what is due.  A thread that has been idle for this long is not looked at. */
+/* Of the memory of CPU use.  A thread that has been idle for this long is not looked at. */
 enum { HALF_LIFE = SECOND };
+/* What is due fades too, more slowly, in case some thread can never be caught. */
+enum { DUE_LIFETIMES = 10 };
 /* After this many searches have found no thread on a CPU, a queueing one will do. */
 enum { SEARCHES_FOR_CPU = 3 };
-/* A thread that is this many bursts ahead of its share waits for the others, or for that to fade. */
+/* A thread that is this many bursts ahead of its share waits for any that is behind. */
 static const double MOST_AHEAD = 12;
 /* What a turn counts for if it gives nothing, so that no thread can keep the others waiting. */
 static const double EMPTY_TURN = 0.125;
@@ -46,7 +48,7 @@ take_census(struct threads *threads)
 
 	if (!proc_list_threads(threads->pid, &ids) || !proc_cpu_time(threads->pid, &cpu))
 		return;
-	vec_for_each(tid, &ids) {
+	vec_for_each (tid, &ids) {
 		struct thread thread = known_or_new(threads, *tid, now);
 		struct thread_times times;
 		if (!proc_thread_times(threads->pid, *tid, &times))
@@ -54,7 +56,7 @@ take_census(struct threads *threads)
 		if (threads->last_census && times.running != thread.cpu.total)
 			thread.last_active = now;
 		update_use(threads, &thread.cpu, times.running, kept);
-		thread.due *= kept;
+		thread.due *= pow(kept, 1.0 / DUE_LIFETIMES);
 		vec_push(&all, thread);
 	}
 	vec_deinit(&threads->all);
@@ -85,6 +87,12 @@ compare_by_due(const void *a, const void *b)
 	return COMPARE((*(struct thread *const *)b)->due, (*(struct thread *const *)a)->due);
 }
 
+static bool
+is_active(const struct threads *threads, const struct thread *thread)
+{
+	return thread->last_active && threads->last_census - thread->last_active < HALF_LIFE;
+}
+
 static struct thread *
 search(struct threads *threads, bool *ret_on_cpu)
 {
@@ -92,13 +100,17 @@ search(struct threads *threads, bool *ret_on_cpu)
 	struct thread *most_due = NULL;
 	size_t runnable = 0;
 
-	vec_for_each(thread, &threads->all) {
-		if (thread->last_active + HALF_LIFE > threads->last_census && thread->due > -MOST_AHEAD)
+	vec_for_each (thread, &threads->all) {
+		if (is_active(threads, thread))
 			vec_push(&candidates, thread);
 	}
 	vec_sort(&candidates, compare_by_due);
-	vec_for_each(thread, &candidates) {
-		const enum thread_activity activity = proc_thread_activity(threads->pid, (*thread)->tid);
+	vec_for_each (thread, &candidates) {
+		if ((*thread)->due <= -MOST_AHEAD && candidates.items[0]->due >= 1)
+			break;
+
+		const enum thread_activity activity =
+			proc_thread_activity(threads->pid, (*thread)->tid);
 		*ret_on_cpu = activity == THREAD_ON_CPU;
 		if (*ret_on_cpu) {
 			threads->fruitless = 0;
@@ -124,7 +136,7 @@ threads_charge(struct threads *threads, struct thread *chosen, bool gave_burst)
 {
 	const double bursts = gave_burst ? 1 : EMPTY_TURN;
 
-	chosen->due -= bursts;
-	vec_for_each(thread, &threads->all)
+	chosen->due = fmax(chosen->due - bursts, -MOST_AHEAD - 1);
+	vec_for_each (thread, &threads->all)
 		thread->due += bursts * fmin(thread->cpu.recent / (threads->cpu.recent + 1), 1);
 }

@@ -325,8 +325,10 @@ check_no_tracer(pid_t pid, pid_t tid)
 		return true;
 
 	AUTO_FREE char *name = proc_status_text(tracer, "Name");
-	return fail("process %d is already traced by %s (pid %d); detach that first", pid,
-		    name ?: "another", tracer);
+	fail("process %d is already traced by %s (pid %d); detach that first", pid,
+	     name ?: "another", tracer);
+	errno = EBUSY;
+	return false;
 }
 
 static const char *

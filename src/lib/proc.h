@@ -72,7 +72,7 @@ int proc_open_mapped_file(pid_t pid, const struct mapping *mapping);
 
 /*
  * Fails, with the reason, unless this is a live x86-64 process that we may trace and that has no
- * tracer at the moment.  It does not touch the process.
+ * tracer at the moment.  It does not touch the process.  Only a tracer leaves errno at EBUSY.
  */
 MUST_CHECK bool proc_check_traceable(pid_t pid);
 
