@@ -81,9 +81,11 @@ test_expect_success BOLT22 'lost entries split a sample, and no range is invente
 	edit "splice @e, 11, 3" | forth >out 2>err &&
 	test_grep "^lbrmap: [1-9][0-9]* split where the branches do not fit" err &&
 	forth out >again 2>err && test_grep " 0 split" err &&
-	edges "$bolted/app.bolt" "$bolted/deep.txt" | cut -d" " -f1,2 | sort >real &&
-	edges "$bolted/app.bolt" out | cut -d" " -f1,2 | sort | comm -13 real - >invented &&
-	test_cmp /dev/null invented
+	edit "splice @e, 11, 3" >holed && forth --to orig holed >mended &&
+	perf2bolt-text "$original/app" holed stock.fdata >log 2>&1 &&
+	test_grep "mismatching disassembled function contents: [1-9]" log &&
+	perf2bolt-text "$original/app" mended stock.fdata >log 2>&1 &&
+	test_grep "mismatching disassembled function contents: 0 " log
 '
 
 test_expect_success BOLT22 'ip-only samples are looked up, and the summary says how to do better' '
