@@ -24,9 +24,13 @@ slot_leads_to() {
 	test "$(read_slot)" -eq $(($(address_of "$1" _ZNK6square4areaEm)))
 }
 
+slot_is_original() {
+	test "$(read_slot)" -eq "$original"
+}
+
 # start KIND
 start() {
-	app=$(swap_fixture victim gcc "$1" $unguessed) &&
+	app=$(swap_fixture victim gcc "$1" "$unguessed") &&
 		layouts=$(layouts_fixture "$app" 22) &&
 		start_target "$app/app" &&
 		slot=$(slot_address "$app/app") &&
@@ -45,7 +49,7 @@ for kind in pie nopie; do
 			return 1
 		done &&
 		swap --rollback &&
-		test "$(read_slot)" -eq "$original" &&
+		slot_is_original &&
 		finish_target
 	'
 done
@@ -55,7 +59,7 @@ test_expect_success ATTACH,BOLT22 '--keep-vtables undoes the slots of an earlier
 	swap "$layouts/c1" &&
 	swap --keep-vtables "$layouts/c2" &&
 	test "$(reported vtable_slots)" -eq 0 &&
-	test "$(read_slot)" -eq "$original" &&
+	slot_is_original &&
 	finish_target
 '
 
@@ -65,7 +69,7 @@ test_expect_success ATTACH,BOLT22 'a rollback needs no generation file' '
 	slot_leads_to "$(reported file)" &&
 	rm "$(reported file)" &&
 	swap --rollback &&
-	test "$(read_slot)" -eq "$original" &&
+	slot_is_original &&
 	finish_target
 '
 
