@@ -56,14 +56,22 @@ test_expect_success ATTACH 'every signal arrives, in order and as it was sent' '
 	start_sampled signals && sample --depth 500 --branches 250000 && finish_target
 '
 
-test_expect_success ATTACH 'a thread that is caught in a wait sees no EINTR' '
-	start_sampled waits && sample --depth 2 --branches 1000 &&
-	test_grep "going to sleep" summary && finish_target
+# Delays each request, so that a thread that was seen running has mostly gone to sleep.
+catch_asleep() {
+	ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 strace -o calls -e trace=ptrace \
+		-e inject=ptrace:delay_enter=1000 \
+		lbrsample --overhead 90 --duration 0.3 --pid "$pid" >samples 7>&- 8<&-
+	cat calls >>all-calls
+	test "$(grep -c PTRACE_SETREGS all-calls)" -ge 10 ||
+		! grep -qs "^State:.[^Z]" "/proc/$pid/status"
+}
+
+test_expect_success ATTACH,STRACE 'a thread that is caught in a wait sees no EINTR' '
+	start_sampled waits && : >all-calls && wait_until catch_asleep && finish_target
 '
 
-test_expect_success ATTACH 'a seccomp filter need not allow restart_syscall' '
-	start_sampled filtered && sample --depth 2 --branches 600 &&
-	test_grep "going to sleep" summary && finish_target
+test_expect_success ATTACH,STRACE 'a seccomp filter need not allow restart_syscall' '
+	start_sampled filtered && : >all-calls && wait_until catch_asleep && finish_target
 '
 
 test_expect_success ATTACH 'a stopped process stays stopped, and is sampled when it goes on' '
