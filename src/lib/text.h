@@ -56,11 +56,23 @@ text_is(struct text text, const char *string)
 	return text.length == strlen(string) && text_starts_with(text, string);
 }
 
-/* The first occurrence of `wanted`, or NULL. */
+/* The first occurrence of `wanted`, or NULL.  On short lines, memmem() spends its time setting up.
+ */
 static inline const char *
 text_find(struct text text, const char *wanted)
 {
-	return text.length ? memmem(text.data, text.length, wanted, strlen(wanted)) : NULL;
+	const size_t skip = wanted[0] == ' ' && wanted[1]; /* lines are full of blanks */
+
+	for (size_t at = skip; at < text.length; at++) {
+		const char *const found = memchr(text.data + at, wanted[skip], text.length - at);
+
+		if (!found)
+			break;
+		at = (size_t)(found - text.data);
+		if (text_starts_with(text_after(text, at - skip), wanted))
+			return found - skip;
+	}
+	return NULL;
 }
 
 static inline bool
