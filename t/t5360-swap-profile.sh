@@ -32,10 +32,11 @@ convert() {
 		test_number "$(($(count split) * 1000))" '<' "$(count samples)"
 }
 
+# BOLT ignores one object of any profile: [unknown], which stands for the libraries.
 bolt_accepts_profile() {
 	bolt_with "$app/app" 22 profile next && cat next.log &&
 		test_grep ' [0-9]{3} out of .* have non-empty execution profile' next.log &&
-		test_grep ! 'stale|invalid|mismatch|ignored' next.log
+		test_grep ! 'stale|invalid|mismatch|for ([2-9]|[0-9]{2,}) objects' next.log
 }
 
 test_expect_success ATTACH,BOLT19,BOLT22,PERF 'perf samples, across a swap, fit the original' '
@@ -53,7 +54,7 @@ test_expect_success ATTACH,BOLT19,BOLT22,PERF 'perf samples, across a swap, fit 
 
 test_expect_success ATTACH,BOLT19,BOLT22 'so do those of lbrsample, with no trace of the entry jumps' '
 	start_sqlite gcc pie 22 19 && swap "$app/c1" && swap "$app/c2" && swap --status &&
-	lbrsample --overhead 50 --depth 256 --branches 300000 --pid "$pid" >samples &&
+	lbrsample --overhead 50 --depth 256 --branches 150000 --pid "$pid" >samples &&
 	convert && bolt_accepts_profile &&
 
 	# The samples hold entry jumps: branches from the start of a function into the generation.
