@@ -51,9 +51,10 @@ for traits in '' busy; do
 	'
 done
 
-test_expect_success ATTACH,BOLT22 'a signal that a killed worker had intercepted still arrives' '
-	start_hazards signals && export KILLS=60 && test_when_finished "unset KILLS" &&
-	kill_randomly child && finish_target
+test_expect_success ATTACH,BOLT22,STRACE 'a signal that a killed tracer had seen still arrives' '
+	start_hazards &&
+	test_expect_code 137 strace -o /dev/null -e inject=ptrace:signal=KILL:when=2 intercept "$pid" &&
+	exec 7>&- && test_expect_code 143 wait "$pid"
 '
 
 test_expect_success ATTACH,BOLT22 'a target that dies during a swap ends it with a message' '

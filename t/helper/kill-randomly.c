@@ -2,7 +2,7 @@
  * usage: kill-randomly parent|child SEED COMMAND... -- COMMAND...
  *
  * Runs the two commands in turn, and sends SIGKILL to each, or to its child, at a random moment of
- * its run.  It stops when $KILLS (200) kills have landed, and fails if a command fails unkilled.
+ * its run.  It stops when 200 kills have landed, and fails if a command fails unkilled.
  */
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -14,6 +14,8 @@
 
 #include "lib/proc.h"
 #include "lib/tracee.h"
+
+enum { KILLS = 200 };
 
 /* Now and then a command runs to its end, which shows that it can, and how long it takes. */
 enum { UNDISTURBED_EVERY = 11 };
@@ -72,7 +74,6 @@ finish(pid_t pid)
 int
 main(int argc, char **argv)
 {
-	const long wanted = strtol(getenv("KILLS") ?: "200", NULL, 10);
 	uint64_t durations[2] = {0};
 	int divider = 4;
 
@@ -85,7 +86,7 @@ main(int argc, char **argv)
 	srand48(strtol(argv[2], NULL, 10));
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 
-	for (long run = 0, kills = 0; kills < wanted; run++) {
+	for (long run = 0, kills = 0; kills < KILLS; run++) {
 		const bool undisturbed = run < 2 || run % UNDISTURBED_EVERY == 0;
 		const uint64_t began = tracee_clock();
 		const pid_t pid = start(commands[run % 2]);
