@@ -6,8 +6,10 @@
 ## mariadb-swaps: the pause, and 20 swaps under oltp_read_write (2 minutes, after live-mariadb)
 ## workload-change: plots MariaDB's throughput as reads turn to writes under the loop (6 minutes)
 
-# Seconds that each profile is sampled for; fresh sets of processes; bursts of each process.
+# Each profile is sampled as ocolos-loop does by default.
 SAMPLE_SECONDS = 30
+OVERHEAD = 2
+# Fresh sets of processes, and the bursts that each process runs.
 REPLICAS = 20
 BURSTS = 50
 SWAPS = 20
@@ -20,10 +22,10 @@ $(OUT)/alternate: live/alternate.c
 	$(CC) -O2 -o $@ $<
 
 $(OUT)/live-sqlite/done: $(OUT)/sqlite | tools
-	live/layouts sqlite $< $(@D) $(SAMPLE_SECONDS) && touch $@
+	live/layouts sqlite $< $(@D) $(SAMPLE_SECONDS) $(OVERHEAD) && touch $@
 
 $(OUT)/live-mariadb/done: $(OUT)/mariadb-serve | tools $(OUT)/mariadb-data
-	live/layouts mariadb $< $(@D) $(SAMPLE_SECONDS) && touch $@
+	live/layouts mariadb $< $(@D) $(SAMPLE_SECONDS) $(OVERHEAD) && touch $@
 
 live-mariadb live-sqlite: live-%: $(OUT)/live-%/done $(OUT)/alternate
 	live/measure $* $(OUT)/$@ $(REPLICAS) $(BURSTS) >$(OUT)/$@/bursts
