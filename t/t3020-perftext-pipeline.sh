@@ -1,5 +1,6 @@
 #!/bin/sh
 # However perf prints a recording, the filters make the same profile of it.
+# shellcheck disable=SC2154 # the first test sets them
 # shellcheck source=t/test-lib.sh
 . "$(dirname "$0")/test-lib.sh"
 # shellcheck source=t/fixtures.sh
