@@ -16,7 +16,8 @@ $(OUT)/sampling/objects: $(TOP)/t/fixtures/objects.cc
 sampling-accuracy: $(OUT)/sampling/paths $(OUT)/sampling/objects $(OUT)/sqlite | tools
 	sampling-accuracy 5000000 $(OUT)/sampling/paths 200000
 	sampling-accuracy 5000000 $(OUT)/sampling/objects 100000
-	sampling-accuracy 5000000 $(OUT)/sqlite -m mixed -n 500
+	sampling-accuracy 20000000 $(OUT)/sqlite -m mixed -n 2000
+	DEPTH=8192 sampling-accuracy 20000000 $(OUT)/sqlite -m mixed -n 2000
 
 sampling-layout: $(OUT)/sqlite | tools
 	@BOLT_LAYOUT='$(BOLT_LAYOUT)' sampling-layout $< $(OUT)/sampling $(or $(ROUNDS),3)
