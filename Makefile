@@ -27,7 +27,7 @@ T ?= $(sort $(wildcard t/t[0-9]*.sh))
 .SECONDEXPANSION:
 .SECONDARY:
 
-all: $(addprefix $(BIN)/,$(TOOLS)) $(if $(filter fdatamerge,$(TOOLS)),$(BIN)/perf2fdata)
+all: $(addprefix $(BIN)/,$(TOOLS) perf2fdata)
 
 $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)

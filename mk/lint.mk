@@ -9,6 +9,9 @@ pages = $(filter man/%,$(FILES))
 # A fragment adds what a file needs beyond ALL_CPPFLAGS, such as another package's headers.
 LINT_CPPFLAGS +=
 
+# The analyser's default budget for each function triples the time that linting takes.
+TIDY_FLAGS = -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=30000
+
 .PHONY: format lint lint-format lint-shell lint-man lint-c
 
 format:
@@ -30,10 +33,10 @@ lint-c: $$(addprefix tidy/,$$(filter %.c %.cc,$$(FILES))) \
 	$$(addprefix compile/,$$(filter src/%.c,$$(FILES)))
 
 tidy/%.c:
-	@clang-tidy --quiet $*.c -- -fno-caret-diagnostics -std=gnu11 $(ALL_CPPFLAGS) $(LINT_CPPFLAGS)
+	@clang-tidy --quiet $*.c -- $(TIDY_FLAGS) -std=gnu11 $(ALL_CPPFLAGS) $(LINT_CPPFLAGS)
 
 tidy/%.cc:
-	@clang-tidy --quiet $*.cc -- -fno-caret-diagnostics -std=gnu++17
+	@clang-tidy --quiet $*.cc -- $(TIDY_FLAGS) -std=gnu++17
 
 compile/%.c:
 	@$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -O1 -g0 -Werror -S -o /dev/null $*.c

@@ -1,6 +1,7 @@
 #!/bin/sh
 # The three ways to install, each from the last commit and away from the checkout.  They build
 # everything three times, so `make check-install` runs this and `make check` does not.
+# shellcheck disable=SC2154 # the tests' bodies set them
 # shellcheck source=t/test-lib.sh
 . "$(dirname "$0")/test-lib.sh"
 . "$TOP/t/fixtures.sh"

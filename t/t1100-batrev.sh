@@ -1,4 +1,5 @@
 #!/bin/sh
+# shellcheck disable=SC2154 # the tests' bodies set them
 . "$(dirname "$0")/test-lib.sh"
 . "$TOP/t/fixtures.sh"
 

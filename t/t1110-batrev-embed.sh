@@ -1,4 +1,5 @@
 #!/bin/sh
+# shellcheck disable=SC2034 # the tests' bodies use them
 . "$(dirname "$0")/test-lib.sh"
 . "$TOP/t/fixtures.sh"
 

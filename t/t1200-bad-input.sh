@@ -1,5 +1,6 @@
 #!/bin/sh
 # Each bad input gets its cause and its cure, a failure status, and an untouched output file.
+# shellcheck disable=SC2154 # the tests' bodies set them
 . "$(dirname "$0")/test-lib.sh"
 . "$TOP/t/fixtures.sh"
 

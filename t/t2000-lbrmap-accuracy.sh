@@ -1,5 +1,6 @@
 #!/bin/sh
 # lbrmap against complete traces: the BOLTed program's own is the exact answer.
+# shellcheck disable=SC2154 # the tests' bodies set them
 . "$(dirname "$0")/test-lib.sh"
 . "$TOP/t/fixtures.sh"
 

@@ -1,5 +1,6 @@
 #!/bin/sh
 # What an address means: every source of mappings must give the same profile.
+# shellcheck disable=SC2034 # the tests' bodies use them
 . "$(dirname "$0")/test-lib.sh"
 . "$TOP/t/fixtures.sh"
 

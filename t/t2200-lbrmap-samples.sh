@@ -1,5 +1,6 @@
 #!/bin/sh
 # What becomes of single samples, and properties that hold for all.
+# shellcheck disable=SC2154 # the tests' bodies set them
 . "$(dirname "$0")/test-lib.sh"
 . "$TOP/t/fixtures.sh"
 

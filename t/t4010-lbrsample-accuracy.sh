@@ -4,10 +4,13 @@
 . "$TOP/t/fixtures.sh"
 
 # compare_with_trace PROGRAM-DIRECTORY ROUNDS BRANCHES
+# Under the sanitizers a run gives a few hundred branches: enough to find a false one, not to weigh.
 compare_with_trace() {
-	"$TOP/experiments/sampling-accuracy" "$3" "$1/app" "$2" >result && cat result &&
-		test_grep '^false_branches 0$' result &&
-		test_number "$(sed -n 's/^overlap //p' result)" '>=' 0.9
+	branches=$3
+	test_have_prereq NO_SANITIZER || branches=10000
+	"$TOP/experiments/sampling-accuracy" "$branches" "$1/app" "$2" >result && cat result &&
+		test_grep '^false_branches 0$' result || return
+	[ "$branches" != "$3" ] || test_number "$(sed -n 's/^overlap //p' result)" '>=' 0.9
 }
 
 test_expect_success 'a C program' '

@@ -7,9 +7,11 @@ private_kb() {
 	awk '$1 == "RssAnon:" || $1 == "VmSwap:" { sum += $2 } END { print sum }' "/proc/$pid/status"
 }
 
-# kill_randomly parent|child: swaps and rollbacks in turn.
+# kill_randomly parent|child: swaps and rollbacks in turn.  LeakSanitizer has a child of its own,
+# and spins for ever if that is killed.
 kill_randomly() {
-	kill-randomly "$1" 1 ocolos-swap --pid "$pid" --timeout 120 "$layouts/c1" -- \
+	ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 \
+		kill-randomly "$1" 1 ocolos-swap --pid "$pid" --timeout 120 "$layouts/c1" -- \
 		ocolos-swap --pid "$pid" --timeout 120 --rollback 7>&-
 }
 

@@ -1,5 +1,6 @@
 #!/bin/sh
 # Many hosts' recordings, converted in parallel and merged as a tree.
+# shellcheck disable=SC2154 # the tests' bodies set them
 # shellcheck source=t/test-lib.sh
 . "$(dirname "$0")/test-lib.sh"
 . "$TOP/t/fixtures.sh"

@@ -91,6 +91,12 @@ parse_fixed(struct bat *bat, struct cursor *cursor)
 	return true;
 }
 
+static bool
+bit_at(struct bytes bits, uint64_t index)
+{
+	return index / 8 < bits.size && bits.data[index / 8] >> index % 8 & 1;
+}
+
 /* `address` is the sum that runs through the whole descriptor, wrapping modulo 2^64. */
 static bool
 parse_leb_entries(struct bat *bat, struct cursor *cursor, uint64_t *address, uint64_t skew)
@@ -109,8 +115,7 @@ parse_leb_entries(struct bat *bat, struct cursor *cursor, uint64_t *address, uin
 
 		*address += cursor_uleb(cursor);
 		if (i < unshifted)
-			value = (*address - start + skew) << 1 |
-				(branch_bits.data[i / 8] >> i % 8 & 1);
+			value = (*address - start + skew) << 1 | bit_at(branch_bits, i);
 		else
 			value += (uint64_t)cursor_sleb(cursor);
 		if (!(value & 1)) {
@@ -193,26 +198,27 @@ misfit_of_parents(const struct bat *bat, const uint32_t *candidates, size_t coun
 static bool
 find_parents(struct bat *bat)
 {
-	AUTO_VEC(uint32_t) hot = {0};
-	AUTO_VEC(uint32_t) all = {0};
+	AUTO_FREE uint32_t *hot = xcalloc(bat->tables.count, sizeof(*hot));
+	AUTO_FREE uint32_t *all = xcalloc(bat->tables.count, sizeof(*all));
+	size_t hot_count = 0;
 
 	vec_sort(&bat->tables, compare_tables);
 	for (uint32_t i = 0; i < bat->tables.count; i++) {
-		vec_push(&all, i);
+		all[i] = i;
 		if (!bat->tables.items[i].is_cold)
-			vec_push(&hot, i);
+			hot[hot_count++] = i;
 	}
 
-	const size_t among_hot = misfit_of_parents(bat, hot.items, hot.count);
-	const size_t among_all = misfit_of_parents(bat, all.items, all.count);
+	const size_t among_hot = misfit_of_parents(bat, hot, hot_count);
+	const size_t among_all = misfit_of_parents(bat, all, bat->tables.count);
 	if (among_hot == SIZE_MAX && among_all == SIZE_MAX)
 		return false;
 	vec_for_each (table, &bat->tables) {
 		if (!table->is_cold)
 			table->parent = (uint32_t)(table - bat->tables.items);
 		else if (among_hot < among_all)
-			table->parent = hot.items[table->parent];
-		else if (among_hot == among_all && table->parent != hot.items[table->parent])
+			table->parent = hot[table->parent];
+		else if (among_hot == among_all && table->parent != hot[table->parent])
 			return false;
 	}
 	return true;

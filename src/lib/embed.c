@@ -115,34 +115,33 @@ embed_write(const struct image *bolted, const struct image *original, FILE *stre
 	const uint64_t base = bolted->file.size;
 	Elf64_Ehdr header = bolted->header;
 	AUTO(buffer_deinit) struct buffer tail = {0};
-	AUTO_VEC(Elf64_Shdr) sections = {0};
+	const size_t note_index =
+		old_note ? (size_t)(old_note - bolted->sections.items) : bolted->sections.count;
+	AUTO_FREE Elf64_Shdr *sections = xcalloc(bolted->sections.count + 1, sizeof(*sections));
+	Elf64_Shdr *const note = &sections[note_index];
 
 	if (header.e_shstrndx >= bolted->sections.count ||
 	    bolted->sections.count >= SHN_LORESERVE - 1 ||
 	    original->sections.count >= SHN_LORESERVE)
 		return fail("%s: too many sections to add one; use --orig instead", bolted->path);
-	vec_for_each (section, &bolted->sections)
-		vec_push(&sections, section->header);
+	for (size_t i = 0; i < bolted->sections.count; i++)
+		sections[i] = bolted->sections.items[i].header;
 	if (!old_note) {
 		const struct bytes names = bolted->sections.items[header.e_shstrndx].bytes;
 
 		buffer_put(&tail, names.data, names.size);
 		buffer_put_string(&tail, EMBED_SECTION);
-		sections.items[header.e_shstrndx].sh_offset = base;
-		sections.items[header.e_shstrndx].sh_size = tail.size;
-		vec_push(&sections, (Elf64_Shdr){.sh_name = (uint32_t)names.size,
-						 .sh_type = SHT_NOTE,
-						 .sh_addralign = 4});
+		sections[header.e_shstrndx].sh_offset = base;
+		sections[header.e_shstrndx].sh_size = tail.size;
+		*note = (Elf64_Shdr){
+			.sh_name = (uint32_t)names.size, .sh_type = SHT_NOTE, .sh_addralign = 4};
 	}
-
-	Elf64_Shdr *const note = old_note ? &sections.items[old_note - bolted->sections.items]
-					  : &vec_last(&sections);
 	buffer_extend(&tail, -(base + tail.size) % 4);
 	note->sh_offset = base + tail.size;
 	if (!make_note(bolted, original, &tail))
 		return false;
 	note->sh_size = base + tail.size - note->sh_offset;
-	put_section_table(&tail, base, &header, sections.items, sections.count);
+	put_section_table(&tail, base, &header, sections, bolted->sections.count + !old_note);
 
 	fwrite(&header, sizeof(header), 1, stream);
 	fwrite(bolted->file.data + sizeof(header), base - sizeof(header), 1, stream);

@@ -85,7 +85,7 @@ is_original(const struct family *family, const struct image *image)
 	const struct image *const original = &family->program.image;
 
 	if (original->build_id.size && !family->options.ignore_build_id)
-		return build_id_equal(image->build_id, original->build_id);
+		return bytes_equal(image->build_id, original->build_id);
 	return same_section(image, original, ".text");
 }
 
@@ -224,7 +224,7 @@ member_by_contents(struct family *family, struct image *image)
 	for (size_t i = 1; i < family->members.count; i++) {
 		const struct image *const known = member_image(family->members.items[i]);
 
-		if (known->path && build_id_equal(image->build_id, known->build_id) &&
+		if (known->path && bytes_equal(image->build_id, known->build_id) &&
 		    same_section(image, known, BAT_SECTION) &&
 		    same_section(image, known, GENERATION_SECTION))
 			return family->members.items[i];
@@ -317,7 +317,7 @@ judge(struct family *family, const struct perf_mapping *mapping, const char *pat
 	*ret = (struct identity){.was_read = open_mapped(family, mapping, path, &image)};
 	if (ret->was_read && !judge_file(family, &image, &ret->member))
 		return false;
-	if (ret->member || !family->members.count)
+	if (ret->member || !family->named)
 		return true;
 	if (!ret->was_read || family->options.ignore_build_id)
 		ret->member = member_by_record(family, mapping, path);

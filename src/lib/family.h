@@ -46,10 +46,11 @@ MUST_CHECK bool family_init(struct family *family, const char *path,
 			    const struct family_options *options);
 void family_deinit(struct family *family);
 
+/* The family must have a member. */
 static inline struct member *
 family_original(const struct family *family)
 {
-	return family->members.count ? family->members.items[0] : NULL;
+	return family->members.items[0];
 }
 
 static inline const struct image *

@@ -304,9 +304,3 @@ build_id_is_bolted_from(struct bytes bolted, struct bytes original)
 	return memcmp(bolted.data, original.data, last) == 0 &&
 	       (bolted.data[last] ^ original.data[last]) == 1;
 }
-
-bool
-build_id_equal(struct bytes a, struct bytes b)
-{
-	return a.size == b.size && (!a.size || memcmp(a.data, b.data, a.size) == 0);
-}

@@ -77,4 +77,3 @@ struct build_id_text build_id_text(struct bytes id);
 
 /* Whether `bolted` is the id that llvm-bolt gives to its output for an input with id `original`. */
 bool build_id_is_bolted_from(struct bytes bolted, struct bytes original);
-bool build_id_equal(struct bytes a, struct bytes b);

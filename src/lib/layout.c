@@ -228,7 +228,7 @@ layout_check_origin(const struct image *image, const struct image *original, boo
 		return false;
 
 	const struct bytes id = is_generation ? note.original_build_id : image->build_id;
-	if (!ignore_build_id && !(is_generation ? build_id_equal(id, original->build_id)
+	if (!ignore_build_id && !(is_generation ? bytes_equal(id, original->build_id)
 						: build_id_is_bolted_from(id, original->build_id)))
 		return fail("%s (build-id %s) was not made from %s (build-id %s); name the "
 			    "executable that llvm-bolt was given",

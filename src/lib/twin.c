@@ -188,7 +188,8 @@ return_to_original(const struct landing *landing)
 static bool
 is_case_of(const struct landing *landing, uint64_t target)
 {
-	const struct blocks *const blocks = blocks_of(landing->origin->blocks, landing->fragment->function);
+	const struct blocks *const blocks =
+		blocks_of(landing->origin->blocks, landing->fragment->function);
 
 	vec_for_each (known, &blocks->cases)
 		if (known->jump == landing->arrival.origin && known->target == target)

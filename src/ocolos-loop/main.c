@@ -218,8 +218,12 @@ loop_deinit(struct loop *loop)
 int
 main(int argc, char **argv)
 {
-	struct options options = {
-		.duration = 30, .interval = 30, .decay = 0.5, .drift = 0.05, .min_branches = 20000, .niceness = 19};
+	struct options options = {.duration = 30,
+				  .interval = 30,
+				  .decay = 0.5,
+				  .drift = 0.05,
+				  .min_branches = 20000,
+				  .niceness = 19};
 	struct loop loop = {.options = &options, .target = TARGET_INIT, .directory = -1};
 
 	parse_options(&options, argc, argv);

@@ -24,7 +24,9 @@ relayout_init(struct loop *loop)
 bool
 relayout_build(const struct loop *loop)
 {
-	AUTO_COMMAND command = {.name = "llvm-bolt", .time_limit = BOLT_TIME_LIMIT, .niceness = loop->options->niceness};
+	AUTO_COMMAND command = {.name = "llvm-bolt",
+				.time_limit = BOLT_TIME_LIMIT,
+				.niceness = loop->options->niceness};
 	AUTO_FREE char *flags = xstrdup(loop->bolt_flags);
 	char *rest;
 

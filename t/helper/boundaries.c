@@ -20,7 +20,8 @@ main(int argc, char **argv)
 
 		vec_for_each (boundary, &blocks->boundaries)
 			must(fdata_add_branch(fdata, (struct fdata_location){name, boundary->last},
-					      (struct fdata_location){name, boundary->start}, 0, 1, 1));
+					      (struct fdata_location){name, boundary->start}, 0, 1,
+					      1));
 	}
 	must(fdata_write(fdata, &program, stdout));
 	fdata_destroy(fdata);
