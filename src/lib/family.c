@@ -280,7 +280,7 @@ could_be_program(struct family *family, const struct image *image)
 static bool
 judge_file(struct family *family, struct image *image, struct member **ret)
 {
-	if (!family->members.count) {
+	if (!family->named) {
 		if (!could_be_program(family, image))
 			return true;
 		family->discovered = true;

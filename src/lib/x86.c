@@ -76,7 +76,7 @@ x86_decode(struct bytes code, uint64_t address, struct instruction *ret)
 	*ret = (struct instruction){
 		.address = address,
 		.length = decoded.length,
-		.flow = flow_of(&decoded),
+		.flow = (uint8_t)flow_of(&decoded),
 		.is_nop = decoded.mnemonic == ZYDIS_MNEMONIC_NOP,
 	};
 	if (ret->flow != FLOW_NEXT && decoded.raw.imm[0].is_relative)
