@@ -1,5 +1,5 @@
 # The part of ocolos-swap that works on files alone, for the tests that need no process.
-GENERATION_OBJECTS = $(patsubst %,$(BUILD)/src/ocolos-swap/%.o,bolt_options eh generation \
+GENERATION_OBJECTS = $(patsubst %,$(BUILD)/src/ocolos-swap/%.o,bolt_options eh flow generation \
 	generation_file plan relocation relocation_code relocation_tables relocation_unwind slots \
 	survey x86_operands)
 

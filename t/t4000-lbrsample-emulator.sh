@@ -41,6 +41,10 @@ test_expect_success VDSO_CLOCK 'the clock is read through the vDSO' '
 	emulate clock
 '
 
+test_expect_success 'a transaction runs to its end, unless it aborts itself' '
+	emulate transactions
+'
+
 test_expect_success 'what cannot be run ends the burst, each for its own reason' '
 	emulate endings
 '
@@ -49,11 +53,11 @@ test_expect_success 'random bytes change nothing outside the copies' '
 	emulate random
 '
 
-test_expect_success 'all of libc and libm can be run, AVX-512 too, but for transactions and keys' '
+test_expect_success 'all of libc and libm can be run, AVX-512 too, but for keys and shadow stacks' '
 	emulable "$(cc -print-file-name=libc.so.6)" "$(cc -print-file-name=libm.so.6)" >out &&
 	tail -n 1 out >counts && read -r stubs avx512 <counts &&
 	test "$stubs" -gt 5000 && test "$avx512" -gt 100 &&
-	sed "\$d" out | grep -vxE "xabort|xbegin|xend|(rd|wr)pkru|incsspq|rstorssp|saveprevssp" >others
+	sed "\$d" out | grep -vxE "(rd|wr)pkru|incsspq|rstorssp|saveprevssp" >others
 	test_cmp /dev/null others
 '
 

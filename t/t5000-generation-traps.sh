@@ -28,6 +28,26 @@ ran() {
 	test_grep "^$1 .* $2\$" actual && test "$(grep "^$1 " actual | grep -cv " $2\$")" -eq 0
 }
 
+# spoil_switches MNEMONIC BYTE MASK: ./spoilt is ./traps.bolt with bits flipped in the first such
+# instruction of the new switches().  BYTE counts from the opcode's last byte.
+spoil_switches() (
+	objdump -dF traps.bolt | perl -e '
+		my ($mnemonic, $byte, $mask) = @ARGV;
+		my $bias;
+		while (<STDIN>) {
+			if (my ($address, $name, $offset) = /^(\w+) <(.*)> \(File Offset: (\w+)\):$/) {
+				$bias = $name =~ /^switches/ ? hex($offset) - hex($address) : undef;
+			}
+			next unless defined $bias && /^ *(\w+):\t(0f )?.*\t(?:$mnemonic) /;
+			open my $file, "<:raw", "traps.bolt" or die;
+			my $bytes = do { local $/; <$file> };
+			vec($bytes, hex($1) + $bias + !!$2 + $byte, 8) ^= $mask;
+			print $bytes;
+			exit;
+		}
+		exit 1' "$@" >spoilt
+)
+
 for release in 19 22; do
 	test_expect_success BOLT$release "BOLT $release: set up a constant that equals a new address" '
 		build $release &&
@@ -61,6 +81,23 @@ for release in 19 22; do
 		test_grep "^left tied-to-left-code jumps_into_left$" plan &&
 		nm traps.gen >symbols &&
 		test_grep ! "runs_on|jumps_into_left|label_|uses_both" symbols
+	'
+
+	test_expect_success BOLT$release "BOLT $release: code that BOLT tears apart is left, or skipped" '
+		test_grep "^left transaction transacts$" plan &&
+		test_grep "^left skipped-prefix skips_lock$" plan &&
+		test_grep ! flow-differs plan &&
+		ocolos-swap --bolt-flags traps >flags &&
+		test_grep "^-skip-funcs=transacts$" flags &&
+		test_grep "^-skip-funcs=skips_lock$" flags
+	'
+
+	test_expect_success BOLT$release "BOLT $release: a wrong condition or instruction is noticed" '
+		for spoil in "j(a|be) 0 1" "j(a|be) 0 4" "xor 1 8"; do
+			spoil_switches $spoil &&
+			make-generation traps spoilt 0 0x70000000 spoilt.gen >spoilt.plan &&
+			test_grep "^left flow-differs switches" spoilt.plan || return 1
+		done
 	'
 
 	test_expect_success BOLT$release "BOLT $release: entries that cannot take a jump" '

@@ -106,10 +106,11 @@ for release in 19 22; do
 		gcc -pie -Wl,--emit-relocs traps.o -o pie &&
 		ocolos-swap --bolt-flags pie >flags &&
 		test_grep ! "[^-=_/.a-zA-Z0-9]" flags &&
-		printf "%s\n" -skip-funcs=label.table -skip-funcs=label_value/1 >expect &&
+		printf "%s\n" label.table label_value/1 skips_lock transacts |
+			sed s/^/-skip-funcs=/ >expect &&
 		grep skip flags | sort | test_cmp expect - &&
 		bolt_safe $release pie pie.bolt -lite=0 &&
-		for name in label\$table label_value; do
+		for name in label\$table label_value skips_lock transacts; do
 			test "$(address_of pie $name)" = "$(address_of pie.bolt $name)" || return 1
 		done &&
 		test "$(address_of pie switches)" != "$(address_of pie.bolt switches)"

@@ -49,7 +49,8 @@ struct cpu {
 	uint64_t registers[REGISTER_COUNT];
 	uint64_t ip;
 	uint32_t flags;
-	bool backwards; /* the direction flag */
+	bool backwards;        /* the direction flag */
+	unsigned transactions; /* how deeply nested; a stop aborts any, so none at first */
 	uint64_t masks[MASK_COUNT];
 	alignas(ZMM_BYTES) uint8_t vectors[VECTOR_COUNT][ZMM_BYTES];
 	/* The x87 registers and MXCSR, which stay in the host's own while a burst lasts. */

@@ -166,7 +166,7 @@ clear_vectors(struct cpu *cpu, size_t from)
 	}
 }
 
-/* Runs an operation that does not end a block.  False means that memory was not to be had. */
+/* Runs an operation that does not end a block.  False means a fault, or no memory to be had. */
 static inline bool
 run_operation(struct emulator *emulator, const struct operation *operation)
 {
@@ -208,6 +208,14 @@ run_operation(struct emulator *emulator, const struct operation *operation)
 		return run_string(cpu, &emulator->memory, operation);
 	case OP_GATHER:
 		return run_gather(cpu, &emulator->memory, operation);
+	case OP_BEGIN_TRANSACTION:
+		cpu->transactions++;
+		return true;
+	case OP_END_TRANSACTION:
+		return cpu->transactions-- > 0;
+	case OP_TEST_TRANSACTION:
+		cpu->flags = cpu->transactions ? 0 : FLAG_ZERO;
+		return true;
 	default:
 		return true;
 	}
@@ -286,6 +294,13 @@ leave_block(struct emulator *emulator, const struct operation *operation, struct
 		return end_burst(burst, ENDED_SYSTEM_CALL);
 	case OP_PAUSE:
 		return end_burst(burst, ENDED_SPIN);
+	case OP_ABORT_TRANSACTION:
+		if (!cpu->transactions) {
+			cpu->ip += operation->length;
+			return true;
+		}
+		burst->unsupported = "xabort";
+		return end_burst(burst, ENDED_UNSUPPORTED);
 	case OP_UNSUPPORTED:
 		burst->unsupported = ZydisMnemonicGetString((ZydisMnemonic)operation->displacement);
 		return end_burst(burst, ENDED_UNSUPPORTED);

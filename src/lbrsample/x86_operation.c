@@ -133,8 +133,6 @@ decode_conditional(struct operation *operation, const struct decoded *decoded)
 	case ZYDIS_MNEMONIC_JECXZ:
 	case ZYDIS_MNEMONIC_JKNZD:
 	case ZYDIS_MNEMONIC_JKZD:
-	case ZYDIS_MNEMONIC_XBEGIN:
-	case ZYDIS_MNEMONIC_XEND:
 		return OP_UNSUPPORTED;
 	default:
 		operation->variant = decoded->instruction.opcode & 0xf;
@@ -288,6 +286,14 @@ decode(struct operation *operation, const struct decoded *decoded, struct stubs 
 	case ZYDIS_MNEMONIC_RDSSPQ:
 	case ZYDIS_MNEMONIC_SFENCE:
 		return OP_NOTHING;
+	case ZYDIS_MNEMONIC_XBEGIN:
+		return OP_BEGIN_TRANSACTION;
+	case ZYDIS_MNEMONIC_XEND:
+		return OP_END_TRANSACTION;
+	case ZYDIS_MNEMONIC_XTEST:
+		return OP_TEST_TRANSACTION;
+	case ZYDIS_MNEMONIC_XABORT:
+		return OP_ABORT_TRANSACTION;
 	case ZYDIS_MNEMONIC_PAUSE:
 		return OP_PAUSE;
 	case ZYDIS_MNEMONIC_INT:

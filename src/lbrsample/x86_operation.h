@@ -24,6 +24,9 @@ enum operation_kind {
 	OP_SET_DIRECTION, /* backwards if the value is not 0 */
 	OP_STRING,        /* `variant` is an enum string_variant, `size` that of an element */
 	OP_GATHER,        /* `index` is a vector of `variant`-byte numbers; see x86_bulk.h */
+	OP_BEGIN_TRANSACTION, /* which is taken to succeed */
+	OP_END_TRANSACTION,
+	OP_TEST_TRANSACTION,
 
 	/* Each of the rest ends a block. */
 	OP_JUMP,        /* to the value */
@@ -33,6 +36,7 @@ enum operation_kind {
 	OP_CONTINUE,    /* no instruction: the block merely ends */
 	OP_SYSTEM_CALL,
 	OP_PAUSE,
+	OP_ABORT_TRANSACTION,
 	OP_FAULT,       /* the real thread would get a signal */
 	OP_UNSUPPORTED, /* the displacement is a ZydisMnemonic */
 };

@@ -75,6 +75,7 @@ x86_decode(struct bytes code, uint64_t address, struct instruction *ret)
 		return false;
 	*ret = (struct instruction){
 		.address = address,
+		.mnemonic = (uint16_t)decoded.mnemonic,
 		.length = decoded.length,
 		.flow = (uint8_t)flow_of(&decoded),
 		.is_nop = decoded.mnemonic == ZYDIS_MNEMONIC_NOP,

@@ -16,7 +16,8 @@ enum flow {
 
 struct instruction {
 	uint64_t address;
-	uint64_t target; /* of FLOW_JUMP, FLOW_CONDITIONAL and FLOW_CALL */
+	uint64_t target;   /* of FLOW_JUMP, FLOW_CONDITIONAL and FLOW_CALL */
+	uint16_t mnemonic; /* only for comparing */
 	uint8_t length;
 	uint8_t flow;      /* enum flow */
 	uint8_t condition; /* of FLOW_CONDITIONAL; its opposite is condition ^ 1 */

@@ -149,8 +149,7 @@ bolt_options_print(struct program *program, FILE *out)
 	for (size_t i = 0; i < ARRAY_SIZE(recommended); i++)
 		fprintf(out, "%s\n", recommended[i]);
 	vec_for_each (function, &program->functions)
-		if (function->symbol &&
-		    survey_finding(&survey, function)->obstacle == OBSTACLE_COMPUTED_GOTO)
+		if (function->symbol && finding_rules_out_bolt(survey_finding(&survey, function)))
 			print_skip(program_profile_name(program, function), out);
 	return true;
 }

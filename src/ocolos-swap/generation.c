@@ -61,8 +61,8 @@ plan_function(struct generation *generation, const struct function *function)
 	const struct fragment *hot = layout_moved(&generation->bolted, function);
 	struct plan *plan = &generation->plan;
 
-	/* Computed goto is reported even if BOLT was told to skip it, since it may well be hot. */
-	if (finding->obstacle && (hot || finding->obstacle == OBSTACLE_COMPUTED_GOTO))
+	/* What BOLT was told to skip is reported too, since it may well be hot. */
+	if (finding->obstacle && (hot || finding_rules_out_bolt(finding)))
 		vec_push(&plan->leftovers,
 			 (struct plan_leftover){function->address, finding->obstacle});
 	if (finding->obstacle || !hot)

@@ -20,6 +20,9 @@ enum obstacle {
 	OBSTACLE_RUNS_ON,
 	OBSTACLE_UNCLEAR_OPERAND,
 	OBSTACLE_TIED,
+	OBSTACLE_TRANSACTION,
+	OBSTACLE_SKIPPED_PREFIX,
+	OBSTACLE_FLOW_DIFFERS,
 	/* The generation calls its own copy, but the original entry cannot take a jump. */
 	OBSTACLE_SHORT_ENTRY,
 	OBSTACLE_TARGET_IN_ENTRY,

@@ -5,6 +5,7 @@
  * tables.  With no explanation, or with two, the function is left.  That also catches BOLT's own
  * mistakes, such as taking the address of an IFUNC's resolver for the function's.
  */
+#include "ocolos-swap/flow.h"
 #include "ocolos-swap/relocation.h"
 #include "ocolos-swap/x86_operands.h"
 
@@ -181,6 +182,8 @@ relocate_code(struct relocation *relocation)
 		read_original(&scan);
 		for (; fragment; fragment = fragment->next)
 			relocate_fragment(&scan, fragment);
+		if (!flow_is_preserved(layout, function))
+			survey_leave(&relocation->survey, function, OBSTACLE_FLOW_DIFFERS);
 	}
 	vec_deinit(&scan.original);
 }

@@ -109,12 +109,22 @@ scan_field(struct scan *scan, const struct function *function, const struct oper
 	}
 }
 
+/* 0 if it is no direct branch. */
+static uint64_t
+branch_target(const struct operands *instruction)
+{
+	return instruction->field_count && instruction->fields[0].kind == FIELD_BRANCH
+		       ? instruction->fields[0].value
+		       : 0;
+}
+
 static void
 scan_function(struct scan *scan, const struct function *function)
 {
 	struct cursor code = code_at(&scan->program->image, function->address, function->size);
 	struct operands instruction;
 	enum role last = ROLE_NOP;
+	uint64_t last_target = 0;
 
 	if (code.bad)
 		survey_leave(scan->survey, function, OBSTACLE_UNDECODABLE);
@@ -128,6 +138,12 @@ scan_function(struct scan *scan, const struct function *function)
 			if (names_an_address(scan, &instruction.fields[i]))
 				scan_field(scan, function, &instruction, &instruction.fields[i],
 					   code);
+		if (instruction.role == ROLE_BEGIN_TRANSACTION)
+			survey_leave(scan->survey, function, OBSTACLE_TRANSACTION);
+		/* glibc jumps over a lock prefix while the process has only one thread. */
+		if (last_target > instruction.address && last_target < instruction.end)
+			survey_leave(scan->survey, function, OBSTACLE_SKIPPED_PREFIX);
+		last_target = branch_target(&instruction);
 		/* An interrupted system call resumes at its own instruction. */
 		if (instruction.role == ROLE_SYSTEM_CALL)
 			enter(scan, function, instruction.address);

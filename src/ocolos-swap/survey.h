@@ -27,6 +27,15 @@ survey_finding(const struct survey *survey, const struct function *function)
 	return &survey->findings[function - survey->program->functions.items];
 }
 
+/* Whether BOLT should be told to skip the function, since it would make a wrong copy. */
+static inline bool
+finding_rules_out_bolt(const struct finding *finding)
+{
+	return finding->obstacle == OBSTACLE_COMPUTED_GOTO ||
+	       finding->obstacle == OBSTACLE_TRANSACTION ||
+	       finding->obstacle == OBSTACLE_SKIPPED_PREFIX;
+}
+
 /* Keeps the function on its original code.  The first reason given is the one reported. */
 void survey_leave(struct survey *survey, const struct function *function, enum obstacle obstacle);
 

@@ -44,6 +44,8 @@ role_of(const ZydisDecodedInstruction *decoded)
 	case ZYDIS_MNEMONIC_UD1:
 	case ZYDIS_MNEMONIC_UD2:
 		return ROLE_TRAP;
+	case ZYDIS_MNEMONIC_XBEGIN:
+		return ROLE_BEGIN_TRANSACTION;
 	case ZYDIS_MNEMONIC_MOV:
 		return ROLE_MOVE;
 	case ZYDIS_MNEMONIC_LEA:

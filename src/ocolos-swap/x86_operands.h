@@ -20,6 +20,7 @@ enum role {
 	ROLE_INDIRECT_JUMP,
 	ROLE_LEAVE, /* any other jump that is always taken, and a return */
 	ROLE_TRAP,
+	ROLE_BEGIN_TRANSACTION,
 	ROLE_MOVE,
 	ROLE_LOAD_ADDRESS,
 };

@@ -202,6 +202,26 @@ set_segment(uint64_t zero)
 	return zero;
 }
 
+/* One bit for each xtest: outside, in two transactions, in one, and outside again. */
+ROUTINE
+transact(uint64_t inside)
+{
+	__asm__ volatile(".macro note; xtest; setnz %%cl; add %0, %0; or %%cl, %b0; .endm\n"
+			 "xabort $1; note; xbegin 1f; xbegin 1f; note; xend; note; xend; 1: note\n"
+			 ".purgem note"
+			 : "+d"(inside)
+			 :
+			 : "rax", "rcx", "cc");
+	return inside;
+}
+
+ROUTINE
+abort_transaction(uint64_t zero)
+{
+	__asm__ volatile("xbegin 1f; xabort $1; 1:" : : : "rax");
+	return zero;
+}
+
 ROUTINE
 sweep(uint64_t start)
 {
@@ -284,6 +304,16 @@ check_endings(void)
 	compare(numbers, 1);
 }
 
+/* The processor is no judge here: it may abort any transaction, or have none. */
+static void
+check_transactions(void)
+{
+	expect_ending(transact, 0, ENDED_SYSTEM_CALL);
+	if (emulator->cpu.registers[RAX] != 6)
+		die("xtest gave %#" PRIx64, emulator->cpu.registers[RAX]);
+	expect_ending(abort_transaction, 0, ENDED_UNSUPPORTED);
+}
+
 static void
 check_clock(void)
 {
@@ -341,12 +371,14 @@ main(int argc, char **argv)
 			compare(function, mix(seed, 1));
 	} else if (strcmp(name, "endings") == 0) {
 		check_endings();
+	} else if (strcmp(name, "transactions") == 0) {
+		check_transactions();
 	} else if (strcmp(name, "clock") == 0) {
 		check_clock();
 	} else if (strcmp(name, "random") == 0) {
 		check_random_code();
 	} else {
-		die("usage: emulate ROUTINE | endings | clock | random");
+		die("usage: emulate ROUTINE | endings | transactions | clock | random");
 	}
 	emulator_destroy(emulator);
 	return EXIT_SUCCESS;

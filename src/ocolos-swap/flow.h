@@ -1,0 +1,14 @@
+/*
+ * A check of BOLT's work.  BOLT can silently part code that must stay together, such as xbegin and
+ * the block after it.  The survey finds the cases that we know of; this finds the others.
+ */
+#pragma once
+
+#include "lib/layout.h"
+
+/*
+ * Whether a moved function runs the same kinds of instruction as its original, in the same order
+ * and under the same conditions, from its entry and from each block that BAT lists.  Direct jumps
+ * and nops do not count.
+ */
+bool flow_is_preserved(const struct layout *layout, const struct function *function);
