@@ -36,7 +36,7 @@ spoil_switches() (
 		my $bias;
 		while (<STDIN>) {
 			if (my ($address, $name, $offset) = /^(\w+) <(.*)> \(File Offset: (\w+)\):$/) {
-				$bias = $name =~ /^switches/ ? hex($offset) - hex($address) : undef;
+				$bias = $name =~ /^switches(\.cold.*)?$/ ? hex($offset) - hex($address) : undef;
 			}
 			next unless defined $bias && /^ *(\w+):\t(0f )?.*\t(?:$mnemonic) /;
 			open my $file, "<:raw", "traps.bolt" or die;
