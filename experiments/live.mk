@@ -10,8 +10,8 @@
 SAMPLE_SECONDS = 30
 OVERHEAD = 2
 # Fresh sets of processes, and the bursts that each process runs.
-REPLICAS = 20
-BURSTS = 50
+REPLICAS = 30
+BURSTS = 25
 SWAPS = 20
 PHASE_SECONDS = 80
 

@@ -47,6 +47,13 @@ test_expect_success 'call chains, with and without a stack' '
 	cuts "app  PID  8123.004512: cycles:u: \n\t    IP emit+0x8 (/srv/app)\n\t          401c55 main+0x5 (/srv/app)\n\n"
 '
 
+test_expect_success 'a number that no pid can be is not taken for one' '
+	printf "%s\n" "    4194304 $stack" "    1000401108 $stack" >text &&
+	perftext-dump text >out &&
+	test_grep "^sample pid=4194304 " out &&
+	test_grep ! pid=1000401108 out
+'
+
 test_expect_success 'a mapping' '
 	sample "   PID      IP $stack\n" 1 &&
 	perftext-cuts "$sample" "   4242 PERF_RECORD_MMAP2 4242/4242: [0x401000(0x5000) @ 0x1000 fe:01 917 38110]: r-xp /srv/app

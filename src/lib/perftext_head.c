@@ -11,6 +11,9 @@ enum { COMM_WIDTH = 16, PERIOD_WIDTH = 11, IP_WIDTH = 17 };
 
 enum { MAX_WORDS = 48 };
 
+/* The kernel's PID_MAX_LIMIT.  A larger number is some other field. */
+enum { LARGEST_PID = 4 << 20 };
+
 struct words {
 	struct text line;
 	struct text items[MAX_WORDS];
@@ -25,7 +28,7 @@ perf_take_id(struct text *text, int32_t *ret)
 
 	if (take_prefix(&rest, "-1"))
 		*ret = -1;
-	else if (take_decimal(&rest, &value) && value <= INT32_MAX)
+	else if (take_decimal(&rest, &value) && value <= LARGEST_PID)
 		*ret = (int32_t)value;
 	else
 		return false;
