@@ -8,6 +8,8 @@
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
+enum { CACHE_LINE = 64 };
+
 void *xmalloc(size_t size) __attribute__((returns_nonnull));
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *xreallocarray(void *old, size_t count, size_t size) __attribute__((returns_nonnull));
@@ -64,13 +66,9 @@ void *vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
 /* How many of `count` items, ascending by `member`, have a member that is at most `key`. */
 #define count_up_to(items, count, member, key)                                                     \
 	({                                                                                         \
-		size_t low_ = 0, high_ = (count);                                                  \
-		while (low_ < high_) {                                                             \
-			const size_t middle_ = low_ + (high_ - low_) / 2;                          \
-			if ((items)[middle_].member <= (key))                                      \
-				low_ = middle_ + 1;                                                \
-			else                                                                       \
-				high_ = middle_;                                                   \
-		}                                                                                  \
+		size_t low_ = 0, left_ = (count);                                                  \
+		for (; left_ > 1; left_ -= left_ / 2)                                              \
+			low_ += (items)[low_ + left_ / 2].member <= (key) ? left_ / 2 : 0;         \
+		low_ += left_ && (items)[low_].member <= (key);                                    \
 		low_;                                                                              \
 	})

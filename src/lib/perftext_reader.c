@@ -1,6 +1,10 @@
 /* Hands out the records of batches that are parsed ahead. */
+#include <sys/param.h>
+
 #include "lib/perftext_internal.h"
 #include "lib/readahead.h"
+
+enum { RECORDS_AHEAD = 2, BRANCHES_AHEAD = 32 };
 
 struct perf_reader {
 	struct perf_parser *parser;
@@ -54,6 +58,24 @@ perf_reader_may_wait(const struct perf_reader *reader)
 	return reader->next == reader->current.records.count;
 }
 
+/* The other thread wrote the batch, so it lies in another processor's cache. */
+static inline __attribute__((always_inline)) void
+prefetch_next(const struct perf_reader *reader)
+{
+	const struct perf_record *const next = &reader->current.records.items[reader->next];
+
+	if (reader->next + RECORDS_AHEAD >= reader->current.records.count)
+		return;
+	for (size_t offset = 0; offset < sizeof(*next); offset += CACHE_LINE)
+		__builtin_prefetch((const char *)(next + RECORDS_AHEAD) + offset);
+	if (next->kind != PERF_SAMPLE)
+		return;
+
+	const size_t size = MIN(next->sample.branch_count, BRANCHES_AHEAD) * sizeof(struct branch);
+	for (size_t offset = 0; offset < size; offset += CACHE_LINE)
+		__builtin_prefetch((const char *)next->sample.branches + offset);
+}
+
 bool
 perf_reader_next(struct perf_reader *reader, struct perf_record *ret)
 {
@@ -70,6 +92,7 @@ perf_reader_next(struct perf_reader *reader, struct perf_record *ret)
 		reader->next = 0;
 	}
 	*ret = reader->current.records.items[reader->next++];
+	prefetch_next(reader);
 	return true;
 }
 

@@ -47,7 +47,6 @@ walk_new_step(struct replay *replay, struct step *step, uint64_t position)
 	step->left = walker->position;
 	step->fate = fate_of(walker) & 7;
 	step->is_plain = true;
-	step->inside = walker->inside;
 	step->first_hop = (uint32_t)replay->hops.count;
 	vec_for_each (move, &walker->moves) {
 		if (move->kind == MOVE_RUN || !replay->wants_hops)
@@ -96,7 +95,6 @@ find_step(struct replay *replay, const struct step_key *key, uint32_t hash, uint
 /* Two of a space's regions.  Most spaces have no more: the original's code, and BOLT's. */
 struct nearby {
 	struct region first, second;
-	bool has_others;
 };
 
 static struct nearby
@@ -105,8 +103,7 @@ nearby_of(const struct space *space)
 	const struct region *const regions = space->regions.items, none = {0};
 	const size_t count = space->regions.count;
 
-	return (struct nearby){count > 0 ? regions[0] : none, count > 1 ? regions[1] : none,
-			       count > 2};
+	return (struct nearby){count > 0 ? regions[0] : none, count > 1 ? regions[1] : none};
 }
 
 /* With no jump, since the program calls in and out of libraries unpredictably. */
@@ -117,12 +114,13 @@ place_in(struct region region, uint64_t address)
 	return (address + region.to_place) & -(uint64_t)(address - region.start < region.size);
 }
 
-static inline uint64_t
+/* `space` is NULL if it has no other regions. */
+static inline __attribute__((always_inline)) uint64_t
 place_near(const struct space *space, struct nearby *near, uint64_t address)
 {
 	const uint64_t place = place_in(near->first, address) | place_in(near->second, address);
 
-	if (__builtin_expect(!near->has_others, true) || place)
+	if (!space || place)
 		return place;
 
 	const struct region *const region = region_containing(space, address);
@@ -138,7 +136,8 @@ static inline const struct branch *
 next_user_branch(const struct branch *newest, const struct branch *after)
 {
 	while (after-- > newest)
-		if (after->from < KERNEL_START && after->to < KERNEL_START)
+		if (__builtin_expect((after->from | after->to) < KERNEL_START, true) ||
+		    (after->from < KERNEL_START && after->to < KERNEL_START))
 			return after;
 	return NULL;
 }
@@ -155,8 +154,7 @@ repeats_newest(struct replay *replay, const struct space *space, const struct pe
 
 	const uint64_t from = place_of(space, branches[0].from);
 	const struct step_key key = {from, place_of(space, branches[0].to), from};
-	return (key.from || key.to) &&
-	       find_step(replay, &key, table_hash(&key), 0)->fate == FATE_MISFIT;
+	return (key.from || key.to) && find_step(replay, &key, table_hash(&key), 0)->fate == FATE_MISFIT;
 }
 
 /* An entry of the sample, on its way to its step. */
@@ -172,11 +170,11 @@ struct progress {
 	struct nearby near;
 	uint64_t from; /* the place of the branch's source */
 	uint64_t position;
-	enum fate fate;
+	uint32_t steps[FATES];
 };
 
 /* Makes the keys of the next entries, and sets their slots on the way to the cache. */
-static size_t
+static inline __attribute__((always_inline)) size_t
 start_lookups(const struct replay *replay, const struct space *space, struct progress *progress,
 	      struct lookup *lookups)
 {
@@ -205,14 +203,11 @@ start_lookups(const struct replay *replay, const struct space *space, struct pro
 	return count;
 }
 
-static void
+static inline __attribute__((always_inline)) void
 take_steps(struct replay *replay, struct progress *progress, const struct lookup *lookups,
-	   size_t count)
+	   size_t count, struct leg *legs)
 {
-	struct leg *const legs =
-		replay->wants_hops ? &replay->legs.items[replay->legs.count] : NULL;
-	uint64_t position = progress->position, inside = 0, misfits = 0;
-	unsigned fate = progress->fate;
+	uint64_t position = progress->position;
 
 	for (size_t i = 0; i < count; i++) {
 		const struct lookup *const lookup = &lookups[i];
@@ -226,29 +221,53 @@ take_steps(struct replay *replay, struct progress *progress, const struct lookup
 
 		struct step *const step = find_step(replay, key, lookup->hash, position);
 		position = step->left;
-		step->count++;
-		step->mispredicts += lookup->branch->prediction == 'M';
-		inside += step->inside;
-		misfits += step->fate == FATE_MISFIT;
-		fate = step->fate > fate ? step->fate : fate;
+		progress->steps[step->fate]++;
 		if (legs) {
 			legs[i] = (struct leg){lookup->branch, step->first_hop, step->hop_count,
 					       step->is_plain};
 			__builtin_prefetch(&replay->hops.items[step->first_hop]);
+		} else {
+			step->count++;
+			step->mispredicts += lookup->branch->prediction == 'M';
 		}
 	}
-	replay->legs.count += legs ? count : 0;
-	replay->steps_inside += inside;
-	replay->steps_misfit += misfits;
 	progress->position = position;
-	progress->fate = fate;
+}
+
+/* Each call is inlined, and so loses the tests that its constants decide. */
+static void
+advance(struct replay *replay, const struct space *space, struct progress *progress)
+{
+	struct lookup lookups[LOOKUPS_AT_ONCE];
+	const size_t count = space->regions.count > 2
+				     ? start_lookups(replay, space, progress, lookups)
+				     : start_lookups(replay, NULL, progress, lookups);
+
+	if (!replay->wants_hops) {
+		take_steps(replay, progress, lookups, count, NULL);
+		return;
+	}
+	take_steps(replay, progress, lookups, count, &replay->legs.items[replay->legs.count]);
+	replay->legs.count += count;
+}
+
+static enum fate
+conclude(struct replay *replay, const uint32_t steps[FATES])
+{
+	enum fate last = FATE_OUTSIDE;
+
+	for (enum fate fate = FATE_PASSED; fate < FATES; fate++) {
+		replay->steps_inside += steps[fate];
+		last = steps[fate] ? fate : last;
+	}
+	replay->steps_misfit += steps[FATE_MISFIT];
+	return last;
 }
 
 enum fate
 replay_sample(struct replay *replay, const struct space *space, const struct perf_sample *sample)
 {
-	struct progress progress = {.near = nearby_of(space), .fate = FATE_OUTSIDE};
-	struct lookup lookups[LOOKUPS_AT_ONCE];
+	struct progress progress = {.near = nearby_of(space)};
 
 	if (replay->wants_hops) {
 		if (!replay->hops.count)
@@ -262,9 +281,8 @@ replay_sample(struct replay *replay, const struct space *space, const struct per
 	if (progress.branch)
 		progress.from = place_near(space, &progress.near, progress.branch->from);
 	while (progress.branch)
-		take_steps(replay, &progress, lookups,
-			   start_lookups(replay, space, &progress, lookups));
-	return progress.fate;
+		advance(replay, space, &progress);
+	return conclude(replay, progress.steps);
 }
 
 struct known_ip *

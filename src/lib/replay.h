@@ -19,8 +19,9 @@ struct step {
 	uint64_t entered, left;      /* the walker's position before and after */
 	uint64_t count, mispredicts; /* since the user last cleared them */
 	uint32_t first_hop;
-	uint32_t hop_count : 27, fate : 3, inside : 1;
-	uint32_t is_plain : 1; /* none of its hops is a break or has an end outside the program */
+	uint32_t hop_count : 28,
+		is_plain : 1; /* no hop is a break or has an end outside the program */
+	uint32_t fate : 3;
 };
 
 /* One entry of the last sample, and what it came to. */
@@ -35,7 +36,7 @@ enum { SPARE_HOPS = 2 };
 
 struct replay {
 	struct walker walker;
-	bool wants_hops;    /* and legs; without them only the counts are kept */
+	bool wants_hops;    /* and legs, in place of counts */
 	struct table steps; /* of struct step, by key */
 	/* The rare steps whose key is in the first table with another `entered`; by both. */
 	struct table variants;

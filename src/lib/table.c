@@ -4,7 +4,7 @@
 
 #include "lib/alloc.h"
 
-enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20, FIRST_CAPACITY = 4 };
+enum { HUGE_PAGE = 2 << 20, FIRST_CAPACITY = 4 };
 
 void
 table_deinit(struct table *table)
@@ -17,7 +17,7 @@ table_deinit(struct table *table)
 static void
 place(struct table *table, size_t index, size_t key_size)
 {
-	size_t slot = (uint32_t)XXH3_64bits(table->entries + index * table->entry_size, key_size);
+	size_t slot = table_hash_bytes(table->entries + index * table->entry_size, key_size);
 
 	while (table->slots[slot & table->slot_mask])
 		slot++;

@@ -29,6 +29,24 @@ void table_deinit(struct table *table);
 /* Use the macros below: they pass the sizes as constants, which makes hashing cheap. */
 void *table_append(struct table *table, const void *key, size_t key_size, size_t entry_size);
 
+/* Most keys are a few words, for which one multiplication each does in half of XXH3's time. */
+static inline __attribute__((always_inline)) uint32_t
+table_hash_bytes(const void *key, size_t size)
+{
+	uint64_t hash = 0, word;
+
+	if (size % sizeof(word))
+		return (uint32_t)XXH3_64bits(key, size);
+#pragma GCC unroll 4
+	for (size_t i = 0; i < size; i += sizeof(word)) {
+		memcpy(&word, (const char *)key + i, sizeof(word));
+		const unsigned __int128 product =
+			(unsigned __int128)(hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+		hash = (uint64_t)product ^ (uint64_t)(product >> 64);
+	}
+	return (uint32_t)hash;
+}
+
 static inline __attribute__((always_inline)) void *
 table_find_bytes(const struct table *table, const void *key, size_t key_size, uint32_t hash)
 {
@@ -55,7 +73,7 @@ table_find_bytes(const struct table *table, const void *key, size_t key_size, ui
  * A look-up in a large table waits for memory twice.  To let the waits of many overlap, prefetch
  * all their slots, then all their entries, and only then find them.
  */
-#define table_hash(key) ((uint32_t)XXH3_64bits(key, sizeof(*(key))))
+#define table_hash(key) table_hash_bytes(key, sizeof(*(key)))
 #define table_find_hashed(table, key, hash) table_find_bytes(table, key, sizeof(*(key)), hash)
 
 /* Unless these are inlined, GCC finds that they have no effect and drops them. */
