@@ -154,7 +154,8 @@ repeats_newest(struct replay *replay, const struct space *space, const struct pe
 
 	const uint64_t from = place_of(space, branches[0].from);
 	const struct step_key key = {from, place_of(space, branches[0].to), from};
-	return (key.from || key.to) && find_step(replay, &key, table_hash(&key), 0)->fate == FATE_MISFIT;
+	return (key.from || key.to) &&
+	       find_step(replay, &key, table_hash(&key), 0)->fate == FATE_MISFIT;
 }
 
 /* An entry of the sample, on its way to its step. */
@@ -207,7 +208,8 @@ static inline __attribute__((always_inline)) void
 take_steps(struct replay *replay, struct progress *progress, const struct lookup *lookups,
 	   size_t count, struct leg *legs)
 {
-	uint64_t position = progress->position;
+	_Static_assert(LOOKUPS_AT_ONCE <= UINT8_MAX && FATES <= 8, "a byte counts each fate");
+	uint64_t position = progress->position, fates = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		const struct lookup *const lookup = &lookups[i];
@@ -221,7 +223,7 @@ take_steps(struct replay *replay, struct progress *progress, const struct lookup
 
 		struct step *const step = find_step(replay, key, lookup->hash, position);
 		position = step->left;
-		progress->steps[step->fate]++;
+		fates += UINT64_C(1) << 8 * step->fate;
 		if (legs) {
 			legs[i] = (struct leg){lookup->branch, step->first_hop, step->hop_count,
 					       step->is_plain};
@@ -232,6 +234,8 @@ take_steps(struct replay *replay, struct progress *progress, const struct lookup
 		}
 	}
 	progress->position = position;
+	for (int fate = 0; fate < FATES; fate++)
+		progress->steps[fate] += (uint8_t)(fates >> 8 * fate);
 }
 
 /* Each call is inlined, and so loses the tests that its constants decide. */

@@ -29,7 +29,10 @@ void table_deinit(struct table *table);
 /* Use the macros below: they pass the sizes as constants, which makes hashing cheap. */
 void *table_append(struct table *table, const void *key, size_t key_size, size_t entry_size);
 
-/* Most keys are a few words, for which one multiplication each does in half of XXH3's time. */
+/*
+ * Most keys are a few words, and a multiplication each takes half of XXH3's time.  Only the high
+ * bytes of a product depend on all of the word, so they are made the low ones.
+ */
 static inline __attribute__((always_inline)) uint32_t
 table_hash_bytes(const void *key, size_t size)
 {
@@ -40,9 +43,7 @@ table_hash_bytes(const void *key, size_t size)
 #pragma GCC unroll 4
 	for (size_t i = 0; i < size; i += sizeof(word)) {
 		memcpy(&word, (const char *)key + i, sizeof(word));
-		const unsigned __int128 product =
-			(unsigned __int128)(hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-		hash = (uint64_t)product ^ (uint64_t)(product >> 64);
+		hash = __builtin_bswap64((hash + word) * UINT64_C(0x9e3779b97f4a7c15));
 	}
 	return (uint32_t)hash;
 }
