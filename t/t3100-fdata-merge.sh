@@ -190,6 +190,18 @@ test_expect_success 'weighted merging is free of the order too' '
 	merges_to_expect --weight 1.1 p3 --weight 0.3 p1 --weight 0.7 p2
 '
 
+test_expect_success 'many files, which two threads share, give the same headers and failures' '
+	profile a "no_lbr cycles:" "1 f 0 1" &&
+	profile b boltedcollection "no_lbr instructions:" "1 g 4 2" &&
+	cat a a a b | fdatamerge >expect &&
+	merges_to_expect a a a b &&
+	test_refuses "p1:1: branch and no_lbr" fdatamerge a a p1 p2 &&
+	{ cat p4 && echo "1 f 0"; } >bad &&
+	test_refuses "bad:12001: " fdatamerge p1 p2 p3 bad &&
+	profile most "1 f 0 1 f 4 0 9223372036854775807" &&
+	test_refuses "a count overflows" fdatamerge most p1 p2 most
+'
+
 test_expect_success 'a failure late in a long file names its line' '
 	{ cat p1 && echo "1 f 0" && cat p2; } >bad &&
 	test_refuses "bad:12001: " fdatamerge bad &&

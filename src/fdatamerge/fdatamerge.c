@@ -1,4 +1,5 @@
 /* Makes one BOLT profile of any mix of sample text and fdata files.  Also known as perf2fdata. */
+#include "fdatamerge/lane.h"
 #include "fdatamerge/tally.h"
 #include "lib/output.h"
 
@@ -13,10 +14,8 @@ static const char help[] =
 	"  -o, --output OUT    write here, whole or not at all\n"
 	"  --weight W          multiply the counts of the next FILE by W\n";
 
-struct source {
-	const char *path;
-	double weight;
-};
+/* With fewer inputs, a second table of sums costs more than it saves. */
+enum { FEWEST_FOR_A_LANE = 4 };
 
 struct job {
 	struct recording_options settings;
@@ -135,6 +134,40 @@ add_input(struct job *job, struct input *input, double weight)
 	return added || fail_context("%s", input_name(input));
 }
 
+static bool
+add_sources(struct job *job, const struct source *sources, size_t count)
+{
+	bool added = true;
+
+	for (size_t i = 0; added && i < count; i++) {
+		struct input *const input = input_create(sources[i].path);
+
+		added = input && add_input(job, input, sources[i].weight);
+		input_destroy(input);
+	}
+	return added;
+}
+
+static bool
+add_all_sources(struct job *job)
+{
+	const struct source *const sources = job->sources.items;
+	const size_t count = job->sources.count;
+	const size_t theirs = count < FEWEST_FOR_A_LANE || job->pre_aggregated ? 0 : count / 2;
+	const size_t ours = count - theirs;
+	struct lane *const lane = lane_start(sources + ours, theirs);
+	bool added = add_sources(job, sources, ours);
+	struct fdata *const sum = lane_finish(lane);
+
+	/* If the kinds clash, reading the files in turn names the line at fault. */
+	if (added && sum && fdata_can_absorb(job->fdata, sum))
+		added = fdata_absorb(job->fdata, sum);
+	else if (added)
+		added = add_sources(job, sources + ours, theirs);
+	fdata_destroy(sum);
+	return added;
+}
+
 int
 main(int argc, char **argv)
 {
@@ -146,12 +179,7 @@ main(int argc, char **argv)
 	must(recording_init(&job.recording, job.binary, &job.settings));
 	job.recording.spaces.named_ran = true;
 	must(output_open(&output, job.output_path, 0666));
-	vec_for_each (source, &job.sources) {
-		struct input *const input = input_create(source->path);
-
-		must(input && add_input(&job, input, source->weight));
-		input_destroy(input);
-	}
+	must(add_all_sources(&job));
 	if (job.saw_samples) {
 		recording_report(&job.recording);
 		must(recording_check(&job.recording));

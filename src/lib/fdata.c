@@ -122,6 +122,44 @@ fdata_add_sample(struct fdata *fdata, struct fdata_location at, uint64_t count, 
 }
 
 bool
+fdata_can_absorb(const struct fdata *fdata, const struct fdata *other)
+{
+	return !((fdata->no_lbr || other->no_lbr) && (fdata->has_branches || other->has_branches));
+}
+
+bool
+fdata_absorb(struct fdata *fdata, const struct fdata *other)
+{
+	AUTO_VEC(uint32_t) indices = {0};
+
+	fdata->has_branches |= other->has_branches;
+	fdata->no_lbr |= other->no_lbr;
+	fdata->bolted |= other->bolted;
+	table_for_each (const struct fdata_name, event, &other->events)
+		fdata_intern(&fdata->events, text_of(event->text));
+	vec_reserve(&indices, other->names.count);
+	table_for_each (const struct fdata_name, name, &other->names) {
+		const uint32_t index = fdata_intern(&fdata->names, text_of(name->text));
+
+		table_entries(&fdata->names, struct fdata_name)[index].from_bolted |=
+			name->from_bolted;
+		vec_push(&indices, index);
+	}
+	for (size_t kind = 0; kind < FDATA_KINDS; kind++) {
+		table_for_each (const struct fdata_sum, sum, &other->sums[kind]) {
+			struct fdata_key key = sum->key;
+
+			key.from = fdata_renumber(key.from, indices.items);
+			key.to = fdata_renumber(key.to, indices.items);
+			if (!fdata_accumulate(table_get(&fdata->sums[kind], struct fdata_sum, &key),
+					      sum->mispredicts, sum->count))
+				return false;
+		}
+	}
+	return true;
+}
+
+bool
 fdata_add_event(struct fdata *fdata, struct text event)
 {
 	for (size_t i = 0; i < event.length; i++)

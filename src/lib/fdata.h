@@ -36,6 +36,10 @@ MUST_CHECK bool fdata_add_branch(struct fdata *fdata, struct fdata_location from
 MUST_CHECK bool fdata_add_sample(struct fdata *fdata, struct fdata_location at, uint64_t count,
 				 double weight);
 
+/* Adds one profile to another of its kind.  It fails if a sum passes the limit. */
+bool fdata_can_absorb(const struct fdata *fdata, const struct fdata *other);
+MUST_CHECK bool fdata_absorb(struct fdata *fdata, const struct fdata *other);
+
 /*
  * Names an event in the no_lbr header, since llvm-bolt weighs samples of cycles and instructions.
  * A name that is not one printable word is left out, and gives false with no failure recorded.

@@ -19,7 +19,7 @@ name_length(struct text text)
 	}
 }
 
-static inline __attribute__((always_inline)) bool
+static bool
 take_place(struct text *text, struct text likely_name, struct fdata_written_place *ret)
 {
 	if (!text->length || text->data[0] < '0' || text->data[0] > '5')
@@ -37,7 +37,8 @@ take_place(struct text *text, struct text likely_name, struct fdata_written_plac
 	return take_blanks(text) && take_hex(text, &ret->offset) && take_blanks(text);
 }
 
-bool
+/* With everything inlined, the line stays in registers. */
+__attribute__((flatten)) bool
 fdata_parse_record(struct text line, struct text likely_name, struct fdata_written *ret)
 {
 	line = text_trim_end(line);
