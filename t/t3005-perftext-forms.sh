@@ -87,7 +87,7 @@ pids_and_ips() {
 }
 
 test_expect_success PERF 'real perf gives the same samples under any fields' '
-	perf record -qN -e cpu-clock:u -c 200000 -g --sample-cpu -o perf.data \
+	perf record -qN -e cpu-clock:u -c 200000 -g --user-callchains --sample-cpu -o perf.data \
 		awk "BEGIN { for (i = 0; i < 300000; i++) sum += i }" &&
 	perf script -i perf.data -G -F pid,ip | awk "{ print \"pid=\" \$1, \"ip=\" \$2 }" >expect &&
 	test -s expect &&

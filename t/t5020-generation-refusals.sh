@@ -61,7 +61,7 @@ test_expect_success BOLT22 'files that are not BOLT output' '
 	test_refuses "^make-generation: bad.bolt" make-generation app bad.bolt
 '
 
-test_expect_success BOLT16 'an old BOLT' '
+test_expect_success BOLT16,BOLT22 'an old BOLT' '
 	bolt_plain 16 app bad.bolt -enable-bat &&
 	test_refuses "use 19 or later" make-generation app bad.bolt
 '

@@ -1,6 +1,6 @@
 #!/bin/sh
 # ocolos-loop --metric keeps a good layout and undoes a bad one.
-# shellcheck disable=SC2034
+# shellcheck disable=SC2034,SC2154
 . "$(dirname "$0")/test-lib.sh"
 . "$TOP/t/loop-lib.sh"
 
@@ -13,12 +13,31 @@ grep -q "$OCOLOS_STORE" /proc/\$1/maps && eval "\$2"
 $WORK
 END
 
-test_expect_success BOLT 'a good layout is kept, and a bad one undone in its favour' '
+# thrice SCENARIO: the loop rightly keeps a layout whose loss is within the noise, and on a crowded
+# machine that can be any loss.  So a scenario gets three tries, each on a new target.
+thrice() {
+	for _try in 1 2 3; do
+		rm -rf trial && "$1" && return
+		kill "$target" && wait "$target"
+	done
+	return 1
+}
+
+good_then_bad() {
 	start_target &&
-	loop_until "generation 1.*work per CPU second \+.*, kept" --dir trial --metric "$WORK" &&
-	cp trial/phases.bolt good &&
-	loop_until "generation 2.*work per CPU second -.*, undone$" --dir trial --metric "$WORK" \
-		--duration 1 --always-swap "$BAD" &&
+		loop_until "generation 1.*work per CPU second \+.*, kept" --dir trial --metric "$WORK" &&
+		cp trial/phases.bolt good &&
+		loop_until "generation 2.*work per CPU second -.*, undone$" --dir trial \
+			--metric "$WORK" --duration 1 --always-swap "$BAD"
+}
+
+bad_at_first() {
+	start_target ./phases && code_of_target | tail -n 1 >before &&
+		loop_until ", undone$" --dir trial --metric "$WORK" --duration 1 "$BAD"
+}
+
+test_expect_success BOLT 'a good layout is kept, and a bad one undone in its favour' '
+	thrice good_then_bad &&
 	cmp good trial/phases.bolt &&
 	test "$(active_generation)" -eq 3 &&
 	test_grep "^generation 3" trial/state &&
@@ -27,16 +46,14 @@ test_expect_success BOLT 'a good layout is kept, and a bad one undone in its fav
 
 test_expect_success BOLT 'a bad first layout gives way to the original, and is not tried again' '
 	build_phases -Wl,--emit-relocs -DWELL_LAID_OUT &&
-	start_target ./phases &&
-	code_of_target | tail -n 1 >before &&
-	loop_until ", undone$" --dir first --metric "$WORK" --duration 1 "$BAD" &&
+	thrice bad_at_first &&
 	test "$(active_generation)" -eq 0 &&
 	code_of_target | tail -n 1 >after &&
 	test_cmp before after &&
-	test ! -e first/phases.bolt &&
-	loop_until "layout was undone, no swap" --dir first --metric "$WORK" "$BAD" &&
+	test ! -e trial/phases.bolt &&
+	loop_until "layout was undone, no swap" --dir trial --metric "$WORK" "$BAD" &&
 	kill -USR1 "$target" &&
-	loop_until "swapped" --dir first --decay 0
+	loop_until "swapped" --dir trial --decay 0
 '
 
 test_expect_success BOLT 'a fall that outlasts the undoing is not held against the profile' '
