@@ -108,7 +108,7 @@ test_expect_success BOLT22,PERF 'a real recording of a BOLTed PIE, exactly as ty
 for position in pie nopie; do
 	test_expect_success BOLT22,PERF "call chains give the ip of their first frame ($position)" '
 		cp "$(bolt_fixture "$(program_fixture paths $position)" 22)/app.bolt" . &&
-		perf record -N -g -e cpu-clock:u -F 5000 ./app.bolt 200000 >output 2>log &&
+		perf record -N -g --user-callchains -e cpu-clock:u -F 5000 ./app.bolt 200000 >output 2>log &&
 		perf script -G -F pid,ip --show-mmap-events | perf2fdata >expect &&
 		perf script --show-mmap-events | perf2fdata >actual &&
 		test_grep "^no_lbr cpu-clock" actual &&
