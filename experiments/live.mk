@@ -1,9 +1,9 @@
 # Experiments on running processes.  docs/results.md has their method and results.
 
 ## demo: a running SQLite gets faster under ocolos-loop (1 minute)
-## live-mariadb: live swaps against offline BOLT, on MariaDB under sysbench (15 minutes)
-## live-sqlite: the same on SQLite (8 minutes)
-## mariadb-swaps: the pause, and 20 swaps under oltp_read_write (2 minutes, after live-mariadb)
+## live-mariadb: live swaps against offline BOLT, on MariaDB under sysbench (20 minutes)
+## live-sqlite: the same on SQLite (10 minutes)
+## mariadb-swaps: the pause, and 20 swaps under oltp_read_write (4 minutes, after live-mariadb)
 ## workload-change: plots MariaDB's throughput as reads turn to writes under the loop (6 minutes)
 
 # Each profile is sampled as ocolos-loop does by default.

@@ -29,7 +29,7 @@ pipeline_runs() {
 loop_runs() {
 	rm -rf loop && spawn "$original/app" >workload.out && wait_until grep -q ready workload.out &&
 		installed ocolos-loop --pid "$spawned" --rounds 1 --duration 2 --overhead 20 \
-			--min-branches 1000 --dir "$PWD/loop" &&
+			--min-branches 1000 --nice 0 --dir "$PWD/loop" &&
 		installed ocolos-swap --pid "$spawned" --status >status &&
 		test_grep "^active 1$" status &&
 		kill "$spawned" && wait "$spawned"

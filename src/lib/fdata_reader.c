@@ -23,7 +23,7 @@ struct batch {
 	VEC(struct mention) mentions;
 	VEC(char) text;
 	bool bolted;
-} __attribute__((aligned(64)));
+} __attribute__((aligned(CACHE_LINE)));
 
 struct spelling {
 	struct text_key key;
