@@ -19,13 +19,23 @@ look_at_threads() {
 	done >>seen
 }
 
-# sqlite_runs FILE: the threads are found in FILE, rather than in an older generation.
-sqlite_runs() {
+# seen_only_in FILE: the threads are found in FILE, and never in an older generation.
+seen_only_in() {
 	: >seen
-	until [ "$(grep -cx "$1" seen)" -ge 4 ]; do
-		look_at_threads && test "$(wc -l <seen)" -lt 400 || return
+	until [ "$(grep -cx "$1" seen)" -ge 4 ] || [ "$(wc -l <seen)" -ge 400 ]; do
+		look_at_threads || return
 	done
-	test "$(grep -vcx -e "$1" -e app seen)" -lt 4
+	sort seen | uniq -c
+	[ "$(grep -cx "$1" seen)" -ge 4 ] && ! grep -qvx -e "$1" -e app seen
+}
+
+# sqlite_runs FILE: a thread stays where the swap found it until it gets a CPU, so be patient.
+sqlite_runs() {
+	for _ in 1 2 3 4 5 6 7 8 9 10; do
+		seen_only_in "$1" && return
+		sleep 0.2
+	done
+	return 1
 }
 
 cycle() {
