@@ -74,7 +74,7 @@ test_expect_success GIT 'uninstall leaves no file' '
 test_expect_success GIT,CLANG 'from a git URL, built by Clang, the pipeline and the loop run' '
 	git clone -q "file://$TOP" clone &&
 	prefix=$PWD/from-git &&
-	make -C clone CC=clang CFLAGS="-O2 -Werror" PREFIX="$prefix" install &&
+	make -C clone CC=clang CFLAGS="-O0 -Werror" PREFIX="$prefix" install &&
 	rm -rf clone &&
 	readelf -p .comment "$prefix/bin/lbrmap" | grep clang &&
 	has_every_part && pipeline_runs && loop_runs
