@@ -36,8 +36,9 @@ MUST_CHECK bool fdata_add_branch(struct fdata *fdata, struct fdata_location from
 MUST_CHECK bool fdata_add_sample(struct fdata *fdata, struct fdata_location at, uint64_t count,
 				 double weight);
 
-/* Adds one profile to another of its kind.  It fails if a sum passes the limit. */
+/* False if one holds branches and the other no_lbr samples. */
 bool fdata_can_absorb(const struct fdata *fdata, const struct fdata *other);
+/* Adds a profile that can be absorbed.  It fails if a sum passes the limit. */
 MUST_CHECK bool fdata_absorb(struct fdata *fdata, const struct fdata *other);
 
 /*

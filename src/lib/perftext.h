@@ -5,6 +5,9 @@
 
 #include "lib/input.h"
 
+/* The kernel's PID_MAX_LIMIT.  A larger number is some other field. */
+enum { LARGEST_PID = 4 << 20 };
+
 struct branch {
 	uint64_t from, to;
 	char prediction; /* 'P' predicted, 'M' mispredicted, '-' unknown */

@@ -11,9 +11,6 @@ enum { COMM_WIDTH = 16, PERIOD_WIDTH = 11, IP_WIDTH = 17 };
 
 enum { MAX_WORDS = 48 };
 
-/* The kernel's PID_MAX_LIMIT.  A larger number is some other field. */
-enum { LARGEST_PID = 4 << 20 };
-
 struct words {
 	struct text line;
 	struct text items[MAX_WORDS];

@@ -10,7 +10,7 @@
 #include "lib/maps.h"
 
 /* The kernel's own bound on pids, and sixteen times its default one on mappings. */
-enum { MOST_TASKS = 1 << 22, MOST_REGIONS = 1 << 20 };
+enum { MOST_TASKS = LARGEST_PID, MOST_REGIONS = 1 << 20 };
 
 struct region {
 	uint64_t start, size;
