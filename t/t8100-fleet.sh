@@ -64,12 +64,12 @@ test_expect_success BOLT19,PARALLEL 'any tree gives the bytes of one serial run'
 	done
 '
 
-test_expect_success BOLT19,PARALLEL 'so does converting through a stand-in for ssh' '
+test_expect_success BOLT19,PARALLEL 'so does converting through a stand-in for ssh that sets no SHELL' '
 	cat >login <<-EOF &&
 	#!/bin/sh
 	echo "\$1" >>"$PWD/logins"
 	shift 2
-	cd / && exec env -u ORIGINAL sh -c "\$*"
+	cd / && exec env -u ORIGINAL -u SHELL -u PARALLEL_SHELL sh -c "\$*"
 	EOF
 	chmod +x login &&
 	fleet-profile -j 2 -S "2/$PWD/login worker" -o remote.fdata "$original/app" hosts/* &&
