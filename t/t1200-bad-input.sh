@@ -104,8 +104,16 @@ test_expect_success BOLT22 'no sample inside the binary' '
 	{ grep PERF_RECORD "$samples" && echo "$(awk "{ print \$1; exit }" "$samples") 7f00 0x7f10/0x7f00/P/-/-/0"; } \
 		>elsewhere &&
 	keeps_output "no sample lies inside .*app .of 1.; record" perf2fdata -o dir/out elsewhere &&
-	keeps_output "holds no samples.*; check" perf2fdata -o dir/out </dev/null &&
-	echo "not a profile" >prose && keeps_output "holds no samples and is not fdata; " perf2fdata -o dir/out prose
+	keeps_output "standard input holds no samples.*; check" perf2fdata -o dir/out </dev/null &&
+	echo "not a profile" >prose &&
+	keeps_output "prose holds no samples and is not fdata; " perf2fdata -o dir/out prose
+'
+
+test_expect_success BOLT22 'an empty file among profiles is named' '
+	echo "1 main 0 1 main 8 0 5" >good.fdata && : >empty.fdata &&
+	keeps_output "empty.fdata holds no samples" fdatamerge -o dir/out good.fdata empty.fdata &&
+	keeps_output "empty.fdata holds no samples" \
+		fdatamerge -o dir/out good.fdata good.fdata good.fdata empty.fdata
 '
 
 test_expect_success BOLT22 'one input of another program among good ones' '

@@ -170,8 +170,9 @@ explain_emptiness(const struct recording *recording)
 			recording->first_damage);
 	if (!samples)
 		return fail(
-			"the input holds no samples and is not fdata; check the command that made it, and record "
-			"while the program is busy");
+			"%s holds no samples and is not fdata; check the command that made it, and record "
+			"while the program is busy",
+			recording->first_idle);
 	if (family->near_miss)
 		return fail("no sample lies inside the program: %s", family->near_miss);
 	if (!family->named)
