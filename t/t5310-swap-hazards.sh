@@ -129,6 +129,21 @@ test_expect_success ATTACH,BOLT22 'three hundred parked frames move there and ba
 	finish_target
 '
 
+test_expect_success ATTACH,BOLT22 'a thread caught where its stack does not unwind is visited again' '
+	start_hazards flicker &&
+	for round in $(seq 10); do
+		swap "$layouts/c1" && cat report &&
+		test "$(reported frames_moved) $(reported frames_left) $(reported stacks_unread)" = "1 0 0" ||
+		return 1
+	done &&
+	finish_target
+'
+
+test_expect_success ATTACH,BOLT22 'a stack that never unwinds is reported' '
+	start_hazards hidden && swap "$layouts/c1" && test "$(reported stacks_unread)" = 1 &&
+	ask release && swap --rollback && test "$(reported stacks_unread)" = 0 && finish_target
+'
+
 test_expect_success ATTACH,BOLT22,USERFAULTS 'a thread that waits in the kernel holds up no other' '
 	start_hazards in-kernel && wait_until grep -q "State:.D" "/proc/$pid"/task/*/status &&
 	spawn swap "$layouts/c1" && wait_until hazards_run app.gen1.so &&

@@ -5,7 +5,10 @@
 #include "ocolos-swap/hold.h"
 #include "ocolos-swap/safepoint.h"
 
-/* A loop can move only while it is in a call, so a thread may need several visits. */
+/*
+ * A loop can move only while it is in a call, and no stack unwinds from a PLT stub, so a thread
+ * may need several visits.
+ */
 enum { MAX_ROUNDS = 32, ROUND_MICROSECONDS = 1000 };
 
 struct migration {
@@ -14,7 +17,7 @@ struct migration {
 	size_t moved;
 	/* Of the latest visit: */
 	size_t left;
-	bool settled;
+	bool read_whole, settled;
 };
 
 static bool
@@ -61,8 +64,8 @@ migrate_thread(struct target *target, struct tracee *tracee, void *context)
 	stack_walk(&migration->stack, target, tracee->tid, &tracee->regs);
 	/* The unwinder stores a landing pad where a return address was. */
 	const bool movable = !is_unwinding(target, &migration->stack);
-	migration->settled = movable;
-	migration->left = 0;
+	bool awaits_progress = !migration->stack.complete;
+
 	vec_for_each (frame, &migration->stack.frames) {
 		if (!is_stale(target, destination, frame))
 			continue;
@@ -76,10 +79,11 @@ migrate_thread(struct target *target, struct tracee *tracee, void *context)
 			migration->moved++;
 		}
 		migration->left += is_stale(target, destination, &moved);
-		/* An interrupted frame may be in a call next time, unless it sleeps where it is. */
-		if (!frame->slot && !tracee_was_asleep(tracee))
-			migration->settled = false;
+		awaits_progress |= !frame->slot;
 	}
+	migration->read_whole = migration->stack.complete;
+	/* A thread that sleeps would be found at the same place again. */
+	migration->settled = movable && (!awaits_progress || tracee_was_asleep(tracee));
 	return VISIT_NEXT;
 }
 
@@ -102,15 +106,17 @@ migrate_round(struct target *target, struct migration *migration, struct thread_
 	for (size_t i = 0; i < threads->count; i++) {
 		const enum thread_kind kind = thread_kind(target, threads->items[i]);
 
-		migration->settled = kind < THREAD_USER;
+		migration->read_whole = migration->settled = kind < THREAD_USER;
 		migration->left = 0;
 		if (kind == THREAD_USER &&
 		    visit_thread(target, threads->items[i], &visitor) == VISIT_FAILED)
 			return false;
-		if (migration->settled || is_last)
+		if (migration->settled || is_last) {
 			report->left += migration->left;
-		else
+			report->unread_stacks += !migration->read_whole;
+		} else {
 			threads->items[kept++] = threads->items[i];
+		}
 	}
 	threads->count = kept;
 	return true;

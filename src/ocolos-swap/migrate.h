@@ -8,7 +8,8 @@
 
 struct migration_report {
 	size_t moved;
-	size_t left; /* they run old code until they return */
+	size_t left;          /* they run old code until they return */
+	size_t unread_stacks; /* these may hold more such frames */
 };
 
 /* `destination` is a generation whose layout has been read, or NULL for the original. */

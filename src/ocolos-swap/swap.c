@@ -35,6 +35,7 @@ print_report(const struct target *target, const struct module *generation,
 	printf("vtable_slots %zu\n", report->vtable_slots);
 	printf("frames_moved %zu\n", report->migration.moved);
 	printf("frames_left %zu\n", report->migration.left);
+	printf("stacks_unread %zu\n", report->migration.unread_stacks);
 	printf("threads %zu\n", report->pause.threads);
 	printf("pause_ms %.3f\n", milliseconds(report->pause.longest));
 	printf("hold_ms %.3f\n", milliseconds(target->longest_hold));
