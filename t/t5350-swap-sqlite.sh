@@ -29,7 +29,7 @@ seen_only_in() {
 	[ "$(grep -cx "$1" seen)" -ge 4 ] && ! grep -qvx -e "$1" -e app seen
 }
 
-# sqlite_runs FILE: a thread stays where the swap found it until it gets a CPU, so be patient.
+# sqlite_runs FILE: a frame that could not be moved runs old code until it returns, so be patient.
 sqlite_runs() {
 	for _ in 1 2 3 4 5 6 7 8 9 10; do
 		seen_only_in "$1" && return
