@@ -22,6 +22,13 @@ test_expect_success ATTACH 'threads are sampled as they use the CPU, and a sleep
 	finish_target
 '
 
+# light() spends a few percent of its time in system calls, but mostly yields its CPU in them.
+test_expect_success ATTACH 'a thread that queues for a CPU is not sampled in its system calls' '
+	start_sampled shares && sample --depth 100 --branches 50000 &&
+	test_number $((100 * ($(samples_in light) + $(samples_in heavy)) / $(count_samples))) ">=" 95 &&
+	finish_target
+'
+
 test_expect_success ATTACH 'an idle process gives nothing; a thread that starts later is found' '
 	start_sampled late && sample --duration 0.1 &&
 	test_grep "no thread was caught running" summary && test_cmp /dev/null samples &&

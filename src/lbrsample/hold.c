@@ -78,7 +78,6 @@ hold_begin(struct hold *hold, pid_t tid, bool on_cpu, bool (*give_up)(const void
 	const uint64_t ours =
 		waited > STOPPING_TIME ? STOPPING_TIME + own_queued_time() - queued : waited;
 	hold->since = now - MIN(waited, ours);
-	hold->was_queued = !on_cpu && waited > ours + STOPPING_TIME;
 	return 0;
 }
 

@@ -12,7 +12,6 @@ enum { STOPPING_TIME = 100 * MICROSECOND };
 struct hold {
 	struct tracee tracee;
 	uint64_t since;
-	bool was_queued; /* it had to wait for a CPU before it could stop */
 	/* What to restore. */
 	sigset_t signal_mask;
 	int policy;

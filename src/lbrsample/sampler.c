@@ -69,12 +69,15 @@ note_exit(struct sampler *sampler, const struct tracee *tracee)
 		sampler->summary->wait_status = tracee->wait_status;
 }
 
-/* A queue forms where threads wake, so to sample there would weigh the wait and not the work. */
+/*
+ * Threads wake, and give up their CPU, in system calls.  To sample one that queues there would
+ * weigh the wait and not the work.
+ */
 static bool
-is_at_work(const struct hold *hold)
+is_at_work(const struct tracee *tracee, bool on_cpu)
 {
-	return !tracee_was_asleep(&hold->tracee) && !hold->tracee.job_stopped &&
-	       !(hold->was_queued && cpu_in_system_call(&hold->tracee.regs));
+	return !tracee_was_asleep(tracee) && !tracee->job_stopped &&
+	       (on_cpu || !cpu_in_system_call(&tracee->regs));
 }
 
 /* All that happens while a thread is held.  *ret_ran says whether there was a burst. */
@@ -90,7 +93,7 @@ run_burst(struct sampler *sampler, pid_t tid, bool on_cpu, bool *ret_ran)
 		return note_refusal(sampler, tid, error);
 	}
 	sampler->refusals = 0;
-	if (!is_at_work(&hold)) {
+	if (!is_at_work(&hold.tracee, on_cpu)) {
 		sampler->summary->misses[MISSED_ASLEEP]++;
 	} else if (cpu_in_long_mode(regs) && cpu_load(&sampler->emulator->cpu, tid, regs)) {
 		sampler->burst.deadline = tracee_clock() + burst_time(sampler->options);
