@@ -1,5 +1,6 @@
-# Every src/TOOL/ becomes bin/TOOL, linked with src/lib/.  The fragments in mk/ add the other
-# targets.  CC, CPPFLAGS, CFLAGS and LDFLAGS are the user's; ours go in the ALL_ variables.
+# Every src/TOOL/ becomes bin/TOOL, linked with src/lib/ and src/cli/.  The fragments in mk/
+# add the other targets.  CC, CPPFLAGS, CFLAGS and LDFLAGS are the user's; ours go in the
+# ALL_ variables.
 
 PACKAGE = ocolos-tools
 VERSION = 0.1.0
@@ -16,8 +17,9 @@ ALL_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(CFLAGS)
 ALL_LDFLAGS = -Wl,--as-needed $(LDFLAGS)
 LIBS = -lelf -lz -lZydis -lm
 
-TOOLS = $(filter-out lib,$(patsubst src/%/,%,$(sort $(dir $(wildcard src/*/*.c)))))
-objects_of = $(patsubst %.c,$(BUILD)/%.o,$(wildcard src/$(1)/*.c))
+TOOLS = $(patsubst src/%/main.c,%,$(sort $(wildcard src/*/main.c)))
+sources_of = $(sort $(foreach depth,* */* */*/*,$(wildcard src/$(1)/$(depth).[cS])))
+objects_of = $(patsubst %,$(BUILD)/%.o,$(basename $(call sources_of,$(1))))
 LIBRARY = $(BUILD)/libocolos.a
 TEST_PROGRAMS = $(patsubst %.c,$(BUILD)/%,$(wildcard t/helper/*.c t/unit/*.c))
 T ?= $(sort $(wildcard t/t[0-9]*.sh))
@@ -33,9 +35,14 @@ $(BUILD)/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
-$(LIBRARY): $(call objects_of,lib)
+$(BUILD)/%.o: %.S Makefile
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+# Appending keeps members of one name, such as the two reader.o, apart.
+$(LIBRARY): $(call objects_of,lib) $(call objects_of,cli)
 	rm -f $@
-	$(AR) rcs $@ $^
+	$(AR) qcs $@ $^
 
 $(addprefix $(BIN)/,$(TOOLS)): $(BIN)/%: $$(call objects_of,%) $(LIBRARY)
 	@mkdir -p $(@D)
@@ -62,4 +69,4 @@ clean:
 	rm -rf build bin
 
 include $(sort $(wildcard mk/*.mk))
--include $(wildcard $(BUILD)/src/*/*.d $(BUILD)/t/*/*.d)
+-include $(shell find $(BUILD)/src $(BUILD)/t -name '*.d' 2>/dev/null)

@@ -29,13 +29,13 @@ $(fuzz_build)/%.o: %.c Makefile mk/fuzz.mk
 	@mkdir -p $(@D)
 	$(FUZZ_CC) $(ALL_CPPFLAGS) $(fuzz_flags) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
 
-$(fuzz_build)/libocolos.a: $(call fuzz_objects,$(wildcard src/lib/*.c))
+$(fuzz_build)/libocolos.a: $(call fuzz_objects,$(call sources_of,lib) $(call sources_of,cli))
 	rm -f $@
-	$(AR) rcs $@ $^
+	$(AR) qcs $@ $^
 
 $(addprefix $(fuzz_build)/,$(FUZZ_TARGETS)): $(fuzz_build)/%: $(fuzz_build)/t/fuzz/%.o \
 		$$(call fuzz_objects,$$(FUZZ_SOURCES_$$*)) $(fuzz_build)/libocolos.a
-	$(FUZZ_CC) $(fuzz_flags) -fsanitize=fuzzer -o $@ $^ $(LIBS)
+	$(FUZZ_CC) $(fuzz_flags) -fsanitize=fuzzer -o $@ $^ $(LIBS_$*) $(LIBS)
 
 # A seed script may use the tools, which are on its PATH, and the checkout, which is TOP.
 $(fuzz_build)/seeds/%: t/fuzz/%.sh | all
@@ -53,4 +53,4 @@ check-fuzz/%: $(fuzz_build)/% $(fuzz_build)/seeds/%
 		>$<.log 2>&1 || { tail -n 60 $<.log; exit 1; }
 	@echo "fuzz $*: $$(grep '^Done' $<.log)"
 
--include $(wildcard $(fuzz_build)/src/*/*.d $(fuzz_build)/t/*/*.d)
+-include $(shell find $(fuzz_build)/src $(fuzz_build)/t -name '*.d' 2>/dev/null)

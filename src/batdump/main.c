@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "lib/bat.h"
-#include "lib/cli.h"
-#include "lib/symbols.h"
+#include "cli/cli.h"
+#include "lib/bolt/bat.h"
+#include "lib/elf/symbols.h"
 
 static const char help[] =
 	"usage: batdump [--symbols] [--translate ADDR]... BOLTED\n"

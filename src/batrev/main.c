@@ -2,10 +2,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "lib/cli.h"
-#include "lib/embed.h"
-#include "lib/family.h"
-#include "lib/output.h"
+#include "cli/cli.h"
+#include "lib/base/output.h"
+#include "lib/bolt/embed.h"
+#include "lib/replay/variants.h"
 
 static const char help[] =
 	"usage: batrev [--orig ELF] [--ignore-build-id]\n"

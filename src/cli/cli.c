@@ -1,4 +1,4 @@
-#include "lib/cli.h"
+#include "cli/cli.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -93,6 +93,13 @@ address_argument(const char *option, const char *text)
 	if (!parse_integer(text, strncasecmp(text, "0x", 2) == 0 ? 16 : 10, &value))
 		usage_error("%s takes an address such as 0x401000, not '%s'", option, text);
 	return value;
+}
+
+void
+die_failure(void)
+{
+	say("%s", failure());
+	exit(EXIT_FAILURE);
 }
 
 void

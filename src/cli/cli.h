@@ -1,10 +1,10 @@
-/* What the tools' command lines have in common. */
+/* What the tools' command lines have in common, and the ways in which a tool ends. */
 #pragma once
 
 #include <getopt.h>
 #include <stdint.h>
 
-#include "lib/diag.h"
+#include "lib/base/diag.h"
 
 /* A tool numbers its long options from OPTION_FIRST and ends their array with COMMON_OPTIONS. */
 enum { OPTION_HELP = 256, OPTION_VERSION, OPTION_FIRST };
@@ -34,3 +34,14 @@ uint64_t address_argument(const char *option, const char *text);
 
 /* Flushes standard output and dies if any write to it failed.  Call it last in main(). */
 void finish_stdout(void);
+
+/* These print and exit with status 1. */
+_Noreturn void die_failure(void);
+#define die(...) (record_failure(FAILURE_OTHER, __VA_ARGS__), die_failure())
+
+static inline void
+must(bool succeeded)
+{
+	if (!succeeded)
+		die_failure();
+}

@@ -1,9 +1,9 @@
 /* fdatadiff: how much two profiles overlap, and which functions changed most. */
 #include <inttypes.h>
 
-#include "lib/cli.h"
-#include "lib/fdata_diff.h"
-#include "lib/program.h"
+#include "cli/cli.h"
+#include "lib/bolt/program.h"
+#include "lib/fdata/diff.h"
 
 static const char help[] =
 	"usage: fdatadiff [--binary ELF] [--top N] A B\n"

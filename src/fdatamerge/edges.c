@@ -1,4 +1,4 @@
-#include "fdatamerge/tally.h"
+#include "fdatamerge/edges.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
 /* What one input's samples came to, in the original's link-time addresses. */
 #pragma once
 
-#include "lib/fdata.h"
-#include "lib/recording.h"
+#include "lib/fdata/fdata.h"
+#include "lib/replay/sample_stream.h"
 
 enum edge_kind {
 	EDGE_BRANCH, /* 0 at either end is outside the program */

@@ -1,7 +1,8 @@
 /* Makes one BOLT profile of any mix of sample text and fdata files.  Also known as perf2fdata. */
-#include "fdatamerge/lane.h"
-#include "fdatamerge/tally.h"
-#include "lib/output.h"
+#include "cli/cli.h"
+#include "fdatamerge/edges.h"
+#include "fdatamerge/merge_thread.h"
+#include "lib/base/output.h"
 
 static const char help[] =
 	"usage: fdatamerge [--binary ELF] [--orig ELF] [--maps FILE] [--symfs DIR]\n"

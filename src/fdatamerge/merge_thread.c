@@ -1,9 +1,9 @@
-#include "fdatamerge/lane.h"
+#include "fdatamerge/merge_thread.h"
 
 #include <pthread.h>
 #include <sys/stat.h>
 
-#include "lib/alloc.h"
+#include "lib/base/alloc.h"
 
 struct lane {
 	const struct source *sources;

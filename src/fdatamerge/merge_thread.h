@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/fdata.h"
+#include "lib/fdata/fdata.h"
 
 struct source {
 	const char *path; /* NULL for standard input */

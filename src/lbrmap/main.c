@@ -1,9 +1,10 @@
 /* Rewrites branch samples into those that another layout of the program would have produced. */
 #include <unistd.h>
 
+#include "cli/cli.h"
 #include "lbrmap/rewrite.h"
-#include "lib/embed.h"
-#include "lib/output.h"
+#include "lib/base/output.h"
+#include "lib/bolt/embed.h"
 
 static const char help[] =
 	"usage: lbrmap --bat BOLTED [--orig ELF] [--to bolted|orig] [--maps FILE]\n"

@@ -1,7 +1,8 @@
-#include "lbrsample/mappings.h"
+#include "lbrsample/announce.h"
 
-#include "lib/image.h"
-#include "lib/proc.h"
+#include "lib/base/file.h"
+#include "lib/elf/image.h"
+#include "lib/proc/procfs.h"
 
 void
 mappings_deinit(struct mappings *mappings)

@@ -1,8 +1,8 @@
 /* Keeping the output's reader informed of the target's executable mappings. */
 #pragma once
 
-#include "lib/maps.h"
-#include "lib/perftext.h"
+#include "lib/perf/record.h"
+#include "lib/proc/maps.h"
 
 struct mappings {
 	pid_t pid;

@@ -5,7 +5,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "lib/proc.h"
+#include "lib/base/clock.h"
+#include "lib/proc/procfs.h"
 
 /* Whatever keeps us from running now keeps the thread too: a suspension, or a busy machine. */
 static void
@@ -47,13 +48,13 @@ stop(struct hold *hold, bool on_cpu, bool (*give_up)(const void *), const void *
 {
 	struct tracee *const tracee = &hold->tracee;
 
-	hold->since = tracee_clock();
+	hold->since = clock_now();
 	tracee_interrupt(tracee);
 	/* If we slept, we might have to queue for a CPU afterwards. */
 	while (on_cpu && tracee->state == TRACEE_RUNNING &&
-	       tracee_clock() - hold->since < STOPPING_TIME)
+	       clock_now() - hold->since < STOPPING_TIME)
 		tracee_wait(tracee, 0);
-	while (tracee_wait(tracee, tracee_clock() + SECOND / 2) == TRACEE_RUNNING) {
+	while (tracee_wait(tracee, clock_now() + SECOND / 2) == TRACEE_RUNNING) {
 		if (give_up(context))
 			return ETIMEDOUT;
 	}
@@ -74,7 +75,7 @@ hold_begin(struct hold *hold, pid_t tid, bool on_cpu, bool (*give_up)(const void
 	}
 
 	/* Time that the thread spent queueing, or in the kernel, it would have spent anyway. */
-	const uint64_t now = tracee_clock(), waited = now - hold->since;
+	const uint64_t now = clock_now(), waited = now - hold->since;
 	const uint64_t ours =
 		waited > STOPPING_TIME ? STOPPING_TIME + own_queued_time() - queued : waited;
 	hold->since = now - MIN(waited, ours);
@@ -98,7 +99,7 @@ hold_end(struct hold *hold)
 		tracee_avoid_restart_syscall(&hold->tracee);
 
 	/* The thread may take our CPU as soon as it is free, so the clock is read first. */
-	const uint64_t held = tracee_clock() - hold->since;
+	const uint64_t held = clock_now() - hold->since;
 
 	tracee_release(&hold->tracee);
 	relax(hold);

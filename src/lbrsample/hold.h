@@ -4,7 +4,8 @@
 #include <signal.h>
 
 #include "lbrsample/pace.h"
-#include "lib/tracee.h"
+#include "lib/base/clock.h"
+#include "lib/proc/tracee.h"
 
 /* About what it takes to stop a thread that is on a CPU, and to hear of it. */
 enum { STOPPING_TIME = 100 * MICROSECOND };

@@ -1,4 +1,4 @@
-#include "lbrsample/target.h"
+#include "lbrsample/launch.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "lib/proc.h"
+#include "lib/proc/procfs.h"
 
 /* ocolos-swap, or another lbrsample, is a tracer for a few milliseconds at a time. */
 enum { TRACER_TRIES = 50, TRACER_WAIT_US = 20000 };

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "lib/diag.h"
+#include "lib/base/diag.h"
 
 /* Checks that we may sample the process.  A thread's id is replaced with that of its process. */
 MUST_CHECK bool target_check(pid_t *pid);

@@ -2,11 +2,12 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "cli/cli.h"
+#include "lbrsample/launch.h"
 #include "lbrsample/pace.h"
 #include "lbrsample/sampler.h"
-#include "lbrsample/target.h"
-#include "lib/cli.h"
-#include "lib/output.h"
+#include "lib/base/clock.h"
+#include "lib/base/output.h"
 
 static const char help[] =
 	"usage: lbrsample [--branches N] [--depth N] [--duration SECS] [--overhead PERCENT]\n"

@@ -4,7 +4,8 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "lib/tracee.h"
+#include "lib/base/clock.h"
+#include "lib/proc/tracee.h"
 
 /* What is not spent is soon lost, so that a quiet spell does not end in a volley. */
 static const double MOST_SAVED = 3;
@@ -13,7 +14,7 @@ static const double SHORTEST_DELAY = 200 * MICROSECOND, LONGEST_DELAY = 200 * MI
 void
 pace_init(struct pace *pace, double share, uint64_t longest_hold, uint64_t target_cpu)
 {
-	const uint64_t now = tracee_clock();
+	const uint64_t now = clock_now();
 
 	*pace = (struct pace){
 		.share = share,
@@ -28,7 +29,7 @@ pace_init(struct pace *pace, double share, uint64_t longest_hold, uint64_t targe
 bool
 pace_earn(struct pace *pace, uint64_t target_cpu)
 {
-	const uint64_t now = tracee_clock();
+	const uint64_t now = clock_now();
 	const double used = (double)target_cpu - (double)pace->cpu;
 	const double busy = fmin((double)(now - pace->clock), fmax(used, 0) + (double)pace->held);
 

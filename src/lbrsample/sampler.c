@@ -5,9 +5,10 @@
 #include <sys/param.h>
 #include <time.h>
 
+#include "lbrsample/announce.h"
 #include "lbrsample/hold.h"
-#include "lbrsample/mappings.h"
 #include "lbrsample/threads.h"
+#include "lib/base/clock.h"
 
 /* A burst may take this long for each branch of its depth, but always the least time. */
 enum { TIME_PER_BRANCH = 1 * MICROSECOND, LEAST_BURST_TIME = 500 * MICROSECOND };
@@ -46,7 +47,7 @@ is_finished(const void *context)
 	const struct sampling *const options = sampler->options;
 
 	return *options->interrupted ||
-	       (options->duration && tracee_clock() - sampler->began >= options->duration) ||
+	       (options->duration && clock_now() - sampler->began >= options->duration) ||
 	       (options->branches && sampler->summary->branches >= options->branches);
 }
 
@@ -96,7 +97,7 @@ run_burst(struct sampler *sampler, pid_t tid, bool on_cpu, bool *ret_ran)
 	if (!is_at_work(&hold.tracee, on_cpu)) {
 		sampler->summary->misses[MISSED_ASLEEP]++;
 	} else if (cpu_in_long_mode(regs) && cpu_load(&sampler->emulator->cpu, tid, regs)) {
-		sampler->burst.deadline = tracee_clock() + burst_time(sampler->options);
+		sampler->burst.deadline = clock_now() + burst_time(sampler->options);
 		emulator_run(sampler->emulator, &sampler->burst);
 		*ret_ran = true;
 	}
@@ -122,7 +123,7 @@ read_mappings(struct sampler *sampler)
 	vvar_locate(&sampler->emulator->memory.vvar, &sampler->mappings.maps);
 	sampler->mappings_in_doubt = false;
 	sampler->next_maps_reading =
-		first ? 0 : tracee_clock() + MAPS_RARITY * (own_cpu_time() - start);
+		first ? 0 : clock_now() + MAPS_RARITY * (own_cpu_time() - start);
 	return true;
 }
 
@@ -134,7 +135,7 @@ update_mappings(struct sampler *sampler, bool code_changed)
 
 	sampler->mappings_in_doubt |= code->grew;
 	if (code_changed || !code_is_mapped(code, &sampler->mappings.maps) ||
-	    (sampler->mappings_in_doubt && tracee_clock() >= sampler->next_maps_reading))
+	    (sampler->mappings_in_doubt && clock_now() >= sampler->next_maps_reading))
 		return read_mappings(sampler);
 	return true;
 }
@@ -199,7 +200,7 @@ rehearse(struct sampler *sampler, size_t blocks_before)
 		    code->blocks.count <= blocks_before + burst->count / BRANCHES_PER_NEW_BLOCK)
 			break;
 		blocks_before = code->blocks.count;
-		burst->deadline = tracee_clock() + burst_time(sampler->options);
+		burst->deadline = clock_now() + burst_time(sampler->options);
 		emulator_run(sampler->emulator, burst);
 	}
 	sampler->mappings_in_doubt |= code->grew;
@@ -231,7 +232,7 @@ take_turn(struct sampler *sampler)
 	bool on_cpu;
 
 	if (!proc_cpu_time(sampler->options->pid, &cpu) || !pace_earn(&sampler->pace, cpu) ||
-	    tracee_clock() < sampler->next_search)
+	    clock_now() < sampler->next_search)
 		return true;
 	if (!sampler->mappings.maps.count && !read_mappings(sampler))
 		return false;
@@ -240,8 +241,7 @@ take_turn(struct sampler *sampler)
 	struct thread *const thread = threads_choose(&sampler->threads, &on_cpu);
 	/* A user who allows a high overhead is in a hurry. */
 	const double rarity = MIN(SEARCH_RARITY, 0.5 / sampler->options->overhead);
-	sampler->next_search =
-		tracee_clock() + (uint64_t)(rarity * (double)(own_cpu_time() - start));
+	sampler->next_search = clock_now() + (uint64_t)(rarity * (double)(own_cpu_time() - start));
 	if (!thread)
 		return true;
 	return sample_thread(sampler, thread, on_cpu);
@@ -251,7 +251,7 @@ static void
 doze(struct sampler *sampler)
 {
 	const uint64_t duration = sampler->options->duration,
-		       elapsed = tracee_clock() - sampler->began;
+		       elapsed = clock_now() - sampler->began;
 	uint64_t delay = pace_delay(&sampler->pace);
 
 	if (duration)
@@ -272,7 +272,7 @@ sampler_init(struct sampler *sampler)
 	    !proc_cpu_time(options->pid, &cpu))
 		return false;
 	sampler->start_time = stat.start_time;
-	sampler->began = tracee_clock();
+	sampler->began = clock_now();
 	pace_init(&sampler->pace, options->overhead, burst_time(options) + STOPPING_TIME, cpu);
 	threads_init(&sampler->threads, options->pid);
 	sampler->mappings.pid = options->pid;
@@ -308,6 +308,6 @@ sample_process(const struct sampling *sampling, struct perf_writer *writer, stru
 		if (!take_turn(&sampler))
 			return false;
 	}
-	ret->elapsed = tracee_clock() - sampler.began;
+	ret->elapsed = clock_now() - sampler.began;
 	return perf_writer_flush(writer);
 }

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "lbrsample/pace.h"
+#include "lib/base/clock.h"
 
 static const char *const ending_names[ENDING_COUNT] = {
 	[ENDED_FULL] = "at full depth",

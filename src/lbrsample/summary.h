@@ -1,7 +1,7 @@
 /* What became of the attempts to sample. */
 #pragma once
 
-#include "lbrsample/x86_emulator.h"
+#include "lbrsample/emulator/emulator.h"
 
 /* Why an attempt gave no burst, or one that could not be used. */
 enum miss { MISSED_ASLEEP, MISSED_TRACED, MISSED_CODE_CHANGED, MISS_COUNT };

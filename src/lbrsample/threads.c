@@ -3,7 +3,8 @@
 #include <math.h>
 
 #include "lbrsample/pace.h"
-#include "lib/tracee.h"
+#include "lib/base/clock.h"
+#include "lib/proc/tracee.h"
 
 /* A census reads a file for each thread.  It may take one part in this many of our time. */
 enum { CENSUS_RARITY = 100 };
@@ -40,7 +41,7 @@ known_or_new(const struct threads *threads, pid_t tid, uint64_t now)
 static void
 take_census(struct threads *threads)
 {
-	const uint64_t start = own_cpu_time(), now = tracee_clock();
+	const uint64_t start = own_cpu_time(), now = clock_now();
 	const double kept = exp2(-(double)(now - threads->last_census) / HALF_LIFE);
 	AUTO_FREE struct thread_ids ids = {0};
 	__typeof__(threads->all) all = {0};
@@ -126,7 +127,7 @@ search(struct threads *threads, bool *ret_on_cpu)
 struct thread *
 threads_choose(struct threads *threads, bool *ret_on_cpu)
 {
-	if (tracee_clock() >= threads->next_census)
+	if (clock_now() >= threads->next_census)
 		take_census(threads);
 	return search(threads, ret_on_cpu);
 }

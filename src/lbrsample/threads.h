@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "lib/proc.h"
+#include "lib/proc/procfs.h"
 
 /* Times are in nanoseconds. */
 struct cpu_use {

@@ -1,4 +1,4 @@
-#include "command.h"
+#include "ocolos-loop/command.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,8 +13,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "lib/output.h"
-#include "watch.h"
+#include "cli/cli.h"
+#include "lib/base/file.h"
+#include "lib/base/output.h"
+#include "ocolos-loop/watch.h"
 
 enum {
 	DEFAULT_TIME_LIMIT = 600,

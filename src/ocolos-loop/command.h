@@ -7,7 +7,7 @@
 
 #include <sys/types.h>
 
-#include "lib/alloc.h"
+#include "lib/base/vec.h"
 
 struct command {
 	VEC(char *) words;     /* the first is the program's path */

@@ -1,4 +1,4 @@
-#include "tools.h"
+#include "ocolos-loop/find_tools.h"
 
 #include <glob.h>
 #include <libgen.h>
@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lib/alloc.h"
+#include "lib/base/alloc.h"
 
 /* Links are not resolved, as perf2fdata knows itself by its name. */
 static char *

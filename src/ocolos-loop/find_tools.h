@@ -1,7 +1,7 @@
 /* Where the programs that the loop chains are.  All paths are absolute. */
 #pragma once
 
-#include "lib/diag.h"
+#include "lib/base/diag.h"
 
 struct tools {
 	char *perf2fdata, *fdatamerge, *fdatadiff, *swap, *bolt;

@@ -1,10 +1,10 @@
 /* What the steps of a round share.  They all run in the loop's directory. */
 #pragma once
 
-#include "lib/alloc.h"
-#include "metric.h"
-#include "state.h"
-#include "tools.h"
+#include "lib/base/vec.h"
+#include "ocolos-loop/find_tools.h"
+#include "ocolos-loop/metric.h"
+#include "ocolos-loop/state.h"
 
 /* The directory holds these files, two of each kind of half, STATE_FILE, logs and NAME.bolt. */
 #define MERGED_PROFILE "merged.fdata"     /* this round with the decayed earlier ones */

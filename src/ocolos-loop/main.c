@@ -4,13 +4,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "command.h"
-#include "lib/cli.h"
-#include "profile.h"
-#include "relayout.h"
-#include "round.h"
-#include "watch.h"
-#include "workdir.h"
+#include "cli/cli.h"
+#include "lib/base/file.h"
+#include "ocolos-loop/command.h"
+#include "ocolos-loop/profile.h"
+#include "ocolos-loop/relayout.h"
+#include "ocolos-loop/round.h"
+#include "ocolos-loop/watch.h"
+#include "ocolos-loop/workdir.h"
 
 static const char help[] =
 	"usage: ocolos-loop --pid PID [--rounds N] [--duration SECS] [--interval SECS]\n"

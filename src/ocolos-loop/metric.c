@@ -1,10 +1,10 @@
-#include "metric.h"
+#include "ocolos-loop/metric.h"
 
 #include <math.h>
 #include <string.h>
 
-#include "command.h"
-#include "watch.h"
+#include "ocolos-loop/command.h"
+#include "ocolos-loop/watch.h"
 
 /* A measurement is cut into windows, whose scatter tells how far to trust it. */
 enum { WINDOWS = 8, COMMAND_TIME_LIMIT = 30 };

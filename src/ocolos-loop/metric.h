@@ -1,7 +1,7 @@
 /* Work done per CPU second, from a command that prints a rising count. */
 #pragma once
 
-#include "target.h"
+#include "ocolos-loop/process.h"
 
 struct metric {
 	const char *command; /* for the shell; NULL if the user gave none */

@@ -1,4 +1,4 @@
-#include "target.h"
+#include "ocolos-loop/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,9 +8,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "lib/image.h"
-#include "lib/proc.h"
-#include "lib/table.h"
+#include "lib/base/file.h"
+#include "lib/base/table.h"
+#include "lib/bolt/bolted.h"
+#include "lib/elf/image.h"
+#include "lib/proc/procfs.h"
 
 /*
  * Every loop, whatever its user and directory, finds the same lock, which goes away with the

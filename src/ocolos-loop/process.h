@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <sys/types.h>
 
-#include "lib/diag.h"
+#include "lib/base/diag.h"
 
 /* Tells one process from every other that has had, or will have, its pid. */
 struct process_id {

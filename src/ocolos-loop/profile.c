@@ -1,10 +1,10 @@
-#include "profile.h"
+#include "ocolos-loop/profile.h"
 
 #include <string.h>
 #include <unistd.h>
 
-#include "command.h"
-#include "lib/fdata.h"
+#include "lib/fdata/fdata.h"
+#include "ocolos-loop/command.h"
 
 enum { HALVES = 2, SAMPLER_GRACE_SECONDS = 600 };
 

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "loop.h"
+#include "ocolos-loop/loop.h"
 
 /* Settles loop->sampler: perf if it can record this target's branches, else lbrsample. */
 MUST_CHECK bool profile_choose_sampler(struct loop *loop);

@@ -1,10 +1,10 @@
-#include "relayout.h"
+#include "ocolos-loop/relayout.h"
 
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "command.h"
+#include "ocolos-loop/command.h"
 
 /* At the lowest priority, a large program on a busy host can take very long. */
 enum { BOLT_TIME_LIMIT = 6 * 60 * 60 };

@@ -1,7 +1,7 @@
 /* Making a layout and moving the target onto it, or back. */
 #pragma once
 
-#include "loop.h"
+#include "ocolos-loop/loop.h"
 
 struct swap {
 	uint64_t generation;

@@ -1,14 +1,14 @@
-#include "round.h"
+#include "ocolos-loop/round.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
 
-#include "lib/cli.h"
-#include "profile.h"
-#include "relayout.h"
-#include "watch.h"
+#include "cli/cli.h"
+#include "ocolos-loop/profile.h"
+#include "ocolos-loop/relayout.h"
+#include "ocolos-loop/watch.h"
 
 /* Halves that differ by more than they agree are no ground for a layout. */
 static const double MOST_NOISE = 0.5;

@@ -1,7 +1,7 @@
 /* One round: sample, decide, lay out, swap, judge. */
 #pragma once
 
-#include "loop.h"
+#include "ocolos-loop/loop.h"
 
 /* Prints one line on standard output, whatever happens.  Returns false if a step failed. */
 bool round_run(struct loop *loop);

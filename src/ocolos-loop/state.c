@@ -1,10 +1,10 @@
-#include "state.h"
+#include "ocolos-loop/state.h"
 
 #include <errno.h>
 #include <inttypes.h>
 
-#include "lib/alloc.h"
-#include "lib/output.h"
+#include "lib/base/alloc.h"
+#include "lib/base/output.h"
 
 enum { STATE_VERSION = 1 };
 

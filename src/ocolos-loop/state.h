@@ -1,7 +1,7 @@
 /* What the loop remembers across restarts, apart from profiles and layouts. */
 #pragma once
 
-#include "target.h"
+#include "ocolos-loop/process.h"
 
 #define STATE_FILE "state"
 

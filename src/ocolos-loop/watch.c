@@ -1,4 +1,4 @@
-#include "watch.h"
+#include "ocolos-loop/watch.h"
 
 #include <math.h>
 #include <poll.h>
@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "lib/alloc.h"
+#include "lib/base/alloc.h"
 
 enum { LONGEST_POLL_MS = 60 * 1000 };
 

@@ -1,7 +1,7 @@
 /* Waiting, while keeping an eye on the two things that end the loop: the target, and signals. */
 #pragma once
 
-#include "lib/diag.h"
+#include "lib/base/diag.h"
 
 /* From now on SIGINT, SIGTERM and SIGHUP only ask for the end.  The pidfd stays the caller's. */
 MUST_CHECK bool watch_init(int target_pidfd);

@@ -1,4 +1,4 @@
-#include "workdir.h"
+#include "ocolos-loop/workdir.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -8,9 +8,10 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "command.h"
-#include "lib/trusted_dir.h"
-#include "profile.h"
+#include "lib/base/file.h"
+#include "lib/base/trusted_dir.h"
+#include "ocolos-loop/command.h"
+#include "ocolos-loop/profile.h"
 
 /* Processes of one program get NAME, NAME.2 and so on; those of dead ones are used again. */
 enum { MOST_PROCESSES = 256, OWNER_ONLY = 0700 };

@@ -1,7 +1,7 @@
 /* The loop's directory: choosing it, owning it, and taking up what an earlier loop left there. */
 #pragma once
 
-#include "loop.h"
+#include "ocolos-loop/loop.h"
 
 /*
  * Makes it the current directory and locks it until loop->directory is closed.  Sets

@@ -2,11 +2,12 @@
 #include <limits.h>
 #include <signal.h>
 
-#include "lib/cli.h"
-#include "ocolos-swap/bolt_options.h"
+#include "cli/cli.h"
+#include "lib/base/clock.h"
+#include "lib/generation/bolt_options.h"
+#include "ocolos-swap/process/worker.h"
 #include "ocolos-swap/status.h"
 #include "ocolos-swap/swap.h"
-#include "ocolos-swap/worker.h"
 
 static const char help[] =
 	"usage: ocolos-swap --pid PID [--check] [--huge-pages] [--ignore-seccomp]\n"
@@ -120,17 +121,18 @@ print_bolt_flags(const char *path)
 static bool
 act_on_process(const struct request *request)
 {
-	AUTO(target_deinit) struct target target;
+	AUTO(process_deinit) struct process process;
 
-	if (!target_open(&target, request->pid, (uint64_t)(request->timeout * 1000) * MILLISECOND))
+	if (!process_open(&process, request->pid,
+			  (uint64_t)(request->timeout * 1000) * MILLISECOND))
 		return false;
 	if (request->status)
-		return status_print(&target);
-	if (request->rollback ? swap_back(&target, &request->swap)
-			      : swap_to(&target, request->bolted, &request->swap))
+		return status_print(&process);
+	if (request->rollback ? swap_back(&process, &request->swap)
+			      : swap_to(&process, request->bolted, &request->swap))
 		return true;
 	/* If the process has died, that is the cause, whichever step met it. */
-	must(target_check_alive(&target));
+	must(process_check_alive(&process));
 	return false;
 }
 

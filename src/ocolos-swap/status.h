@@ -1,7 +1,7 @@
 /* What a process runs, read from its memory and its generation files. */
 #pragma once
 
-#include "ocolos-swap/target.h"
+#include "ocolos-swap/process/process.h"
 
 /* Prints the report on standard output.  It stops no thread. */
-MUST_CHECK bool status_print(struct target *target);
+MUST_CHECK bool status_print(struct process *process);

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "ocolos-swap/target.h"
+#include "ocolos-swap/process/process.h"
 
 struct swap_options {
 	const char *store; /* NULL for the default */
@@ -12,6 +12,6 @@ struct swap_options {
 	bool keep_vtables;
 };
 
-MUST_CHECK bool swap_to(struct target *target, const char *bolted_path,
+MUST_CHECK bool swap_to(struct process *process, const char *bolted_path,
 			const struct swap_options *options);
-MUST_CHECK bool swap_back(struct target *target, const struct swap_options *options);
+MUST_CHECK bool swap_back(struct process *process, const struct swap_options *options);

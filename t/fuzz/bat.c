@@ -1,5 +1,5 @@
 /* The descriptor of .note.bolt_bat. */
-#include "lib/bat.h"
+#include "lib/bolt/bat.h"
 #include "fuzz.h"
 
 int

@@ -1,11 +1,11 @@
 /* Unwind tables: whatever the parser accepts, a writer may copy and patch. */
+#include "lib/elf/eh_frame.h"
 #include "fuzz.h"
-#include "ocolos-swap/eh.h"
 
 enum { SECTION_ADDRESS = 0x400000 };
 
 static void
-check_pointer(const struct eh_pointer *pointer, struct region record)
+check_pointer(const struct eh_pointer *pointer, struct located_bytes record)
 {
 	if (pointer->value || pointer->size)
 		require(pointer->size <= 8 && pointer->place >= record.address + 8 &&
@@ -13,7 +13,7 @@ check_pointer(const struct eh_pointer *pointer, struct region record)
 }
 
 static void
-check_record(struct region record, struct bytes section)
+check_record(struct located_bytes record, struct bytes section)
 {
 	const uint64_t offset = record.address - SECTION_ADDRESS;
 
@@ -27,7 +27,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	const struct bytes section = {data, size};
 	AUTO(eh_frame_deinit) struct eh_frame frame = {0};
 
-	if (!eh_frame_parse(&frame, (struct region){section, SECTION_ADDRESS}))
+	if (!eh_frame_parse(&frame, (struct located_bytes){section, SECTION_ADDRESS}))
 		return 0;
 	vec_for_each (function, &frame.functions) {
 		check_record(function->fde, section);

@@ -2,7 +2,8 @@
 #include <math.h>
 
 #include "fuzz.h"
-#include "lib/fdata_diff.h"
+#include "lib/base/file.h"
+#include "lib/fdata/diff.h"
 
 /* Reads the bytes into `fdata` and returns them as it writes them, or NULL. */
 static char *

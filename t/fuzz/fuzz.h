@@ -6,7 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "lib/output.h"
+#include "lib/base/file.h"
+#include "lib/base/output.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -5,7 +5,8 @@
 #include <stdio.h>
 
 #include "fuzz.h"
-#include "lib/walk.h"
+#include "lib/base/file.h"
+#include "lib/replay/step.h"
 
 enum { MOST_STEPS = 200 };
 

@@ -1,6 +1,6 @@
 /* Exception tables: every field that the parser offers for patching lies in the table. */
 #include "fuzz.h"
-#include "ocolos-swap/eh.h"
+#include "lib/elf/eh_frame.h"
 
 enum { TABLE_ADDRESS = 0x400000, FUNCTION_ADDRESS = 0x300000 };
 
@@ -16,7 +16,8 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	AUTO(lsda_deinit) struct lsda lsda = {0};
 
-	if (!lsda_parse(&lsda, (struct region){{data, size}, TABLE_ADDRESS}, FUNCTION_ADDRESS))
+	if (!lsda_parse(&lsda, (struct located_bytes){{data, size}, TABLE_ADDRESS},
+			FUNCTION_ADDRESS))
 		return 0;
 	check_pointer(&lsda.base, size);
 	vec_for_each (pad, &lsda.landing_pads)

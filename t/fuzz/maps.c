@@ -1,6 +1,6 @@
 /* maps: what is accepted is ascending, free of overlaps and found by address; a refusal is empty.
  */
-#include "lib/maps.h"
+#include "lib/proc/maps.h"
 #include "fuzz.h"
 
 int

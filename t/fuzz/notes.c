@@ -1,7 +1,7 @@
 /* The descriptors of the embedded original and of a generation's note. */
 #include "fuzz.h"
-#include "lib/embed.h"
-#include "lib/generation_note.h"
+#include "lib/bolt/embed.h"
+#include "lib/bolt/generation_note.h"
 
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,8 +1,9 @@
 /* Perf text: both entry parsers agree on any bytes, and what the writer makes of it reads back. */
-#include "lib/perftext.h"
 #include "fuzz.h"
-#include "lib/alloc.h"
-#include "lib/buffer.h"
+#include "lib/base/alloc.h"
+#include "lib/base/buffer.h"
+#include "lib/base/file.h"
+#include "lib/perf/record.h"
 
 /* Leaves out what the writer does not keep. */
 static void

@@ -1,20 +1,20 @@
 /* A generation's plan: what the parser accepts is written back as the same bytes. */
-#include "ocolos-swap/plan.h"
 #include "fuzz.h"
+#include "lib/generation/patch_table.h"
 
 enum { NOTE_HEADER_BYTES = 20 };
 
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	AUTO(plan_deinit) struct plan plan = {0};
+	AUTO(patch_table_deinit) struct patch_table patches = {0};
 	AUTO(buffer_deinit) struct buffer note = {0};
 
-	if (!plan_parse(&plan, (struct bytes){data, size}))
+	if (!patch_table_parse(&patches, (struct bytes){data, size}))
 		return 0;
-	vec_for_each (leftover, &plan.leftovers)
+	vec_for_each (leftover, &patches.leftovers)
 		require(*obstacle_name(leftover->obstacle));
-	plan_write(&plan, &note);
+	patch_table_write(&patches, &note);
 	require(note.size == NOTE_HEADER_BYTES + size &&
 		memcmp(note.data + NOTE_HEADER_BYTES, data, size) == 0);
 	return 0;

@@ -1,7 +1,7 @@
 /* Prints a profile with every fall-through that perf2fdata could write, for llvm-bolt to judge. */
-#include "lib/blocks.h"
-#include "lib/cli.h"
-#include "lib/fdata.h"
+#include "cli/cli.h"
+#include "lib/bolt/blocks.h"
+#include "lib/fdata/fdata.h"
 
 int
 main(int argc, char **argv)

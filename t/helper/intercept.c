@@ -9,8 +9,9 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "lib/diag.h"
-#include "lib/tracee.h"
+#include "cli/cli.h"
+#include "lib/base/diag.h"
+#include "lib/proc/tracee.h"
 
 int
 main(int argc, char **argv)

@@ -12,8 +12,11 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "lib/proc.h"
-#include "lib/tracee.h"
+#include "cli/cli.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/proc/procfs.h"
+#include "lib/proc/tracee.h"
 
 enum { KILLS = 200 };
 
@@ -88,7 +91,7 @@ main(int argc, char **argv)
 
 	for (long run = 0, kills = 0; kills < KILLS; run++) {
 		const bool undisturbed = run < 2 || run % UNDISTURBED_EVERY == 0;
-		const uint64_t began = tracee_clock();
+		const uint64_t began = clock_now();
 		const pid_t pid = start(commands[run % 2]);
 
 		if (!undisturbed) {
@@ -100,7 +103,7 @@ main(int argc, char **argv)
 		}
 		const int status = finish(pid);
 		if (undisturbed)
-			durations[run % 2] = tracee_clock() - began;
+			durations[run % 2] = clock_now() - began;
 		if (!undisturbed && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)
 			kills++;
 		else if (status)

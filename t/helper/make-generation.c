@@ -6,9 +6,9 @@
  */
 #include <inttypes.h>
 
-#include "lib/cli.h"
-#include "lib/output.h"
-#include "ocolos-swap/generation.h"
+#include "cli/cli.h"
+#include "lib/base/output.h"
+#include "lib/generation/generation.h"
 
 static const char *
 name_at(const struct program *program, uint64_t address)
@@ -19,18 +19,18 @@ name_at(const struct program *program, uint64_t address)
 }
 
 static void
-print_plan(const struct plan *plan, const struct program *program)
+print_plan(const struct patch_table *patches, const struct program *program)
 {
-	vec_for_each (entry, &plan->entries)
+	vec_for_each (entry, &patches->entries)
 		printf("entry %s %#" PRIx64 " %#" PRIx64 "\n", name_at(program, entry->address),
 		       entry->address, entry->target);
-	vec_for_each (leftover, &plan->leftovers)
+	vec_for_each (leftover, &patches->leftovers)
 		printf("left %s %s\n", obstacle_name(leftover->obstacle),
 		       name_at(program, leftover->function));
-	vec_for_each (entry, &plan->virtuals)
+	vec_for_each (entry, &patches->virtuals)
 		printf("virtual %s\n", name_at(program, entry->address));
 	vec_for_each (function, &program->functions)
-		if (plan_pins(plan, function->address + 1))
+		if (patch_table_pins(patches, function->address + 1))
 			printf("pinned %s\n", function->name);
 }
 
@@ -41,13 +41,13 @@ write_file(const struct generation *generation, const struct placement *placemen
 	AUTO(buffer_deinit) struct buffer file = {0};
 	AUTO(output_deinit) struct output output = {0};
 	AUTO(layout_deinit) struct layout layout = {0};
-	AUTO(plan_deinit) struct plan plan = {0};
+	AUTO(patch_table_deinit) struct patch_table patches = {0};
 
 	must(generation_build(generation, placement, &file) && output_open(&output, path, 0666));
 	fwrite(file.data, 1, file.size, output.stream);
 	must(output_commit(&output) && layout_open(&layout, path, generation->bolted.program) &&
-	     plan_read(&plan, &layout.image));
-	print_plan(&plan, layout.program);
+	     patch_table_read(&patches, &layout.image));
+	print_plan(&patches, layout.program);
 }
 
 int
@@ -74,7 +74,7 @@ main(int argc, char **argv)
 	if (argc == 6)
 		write_file(&generation, &placement, argv[5]);
 	else
-		print_plan(&generation.plan, &program);
+		print_plan(&generation.patches, &program);
 	finish_stdout();
 	return 0;
 }

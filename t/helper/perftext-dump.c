@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "lib/cli.h"
-#include "lib/perftext.h"
+#include "cli/cli.h"
+#include "lib/perf/record.h"
 
 static const char help[] = "usage: perftext-dump [--copy | --count] [FILE]\n\n"
 			   "  --copy   write the samples and mappings again as perf text\n"

@@ -6,8 +6,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "lbrsample/x86_operation.h"
-#include "lib/image.h"
+#include "cli/cli.h"
+#include "lbrsample/emulator/decode.h"
+#include "lib/elf/image.h"
 
 static size_t checked, checked_avx512;
 

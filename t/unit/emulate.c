@@ -10,7 +10,8 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "lbrsample/x86_emulator.h"
+#include "cli/cli.h"
+#include "lbrsample/emulator/emulator.h"
 
 /* The routines use no allocator and no sanitizer, since those make system calls. */
 #define ROUTINE static __attribute__((noinline, no_sanitize("address", "undefined"))) uint64_t

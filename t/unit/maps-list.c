@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "lib/cli.h"
-#include "lib/maps.h"
+#include "cli/cli.h"
+#include "lib/proc/maps.h"
 
 int
 main(int argc, char **argv)

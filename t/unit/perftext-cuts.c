@@ -6,10 +6,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "lib/alloc.h"
-#include "lib/output.h"
-#include "lib/perftext.h"
-#include "lib/table.h"
+#include "cli/cli.h"
+#include "lib/base/alloc.h"
+#include "lib/base/file.h"
+#include "lib/base/output.h"
+#include "lib/base/table.h"
+#include "lib/perf/record.h"
 
 static const char *const messages[] = {
 	"Warning:\nProcessed 9000 events and lost 3 chunks!\n\nCheck IO/CPU overload!\n\n",

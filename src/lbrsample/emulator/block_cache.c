@@ -1,8 +1,8 @@
-#include "lbrsample/code.h"
+#include "lbrsample/emulator/block_cache.h"
 
 #include <sys/param.h>
 
-#include "lib/x86.h"
+#include "lib/arch/insn.h"
 
 /* 64 MiB of operations, and as much again of pages. */
 enum { MAX_OPERATIONS = 2 << 20, MAX_PAGES = 16 << 10 };

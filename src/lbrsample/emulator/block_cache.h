@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "lbrsample/memory.h"
-#include "lbrsample/x86_operation.h"
+#include "lbrsample/emulator/decode.h"
+#include "lbrsample/emulator/memory.h"
 
 struct code_page {
 	uint64_t address;

@@ -1,4 +1,4 @@
-#include "lbrsample/x86_cpu.h"
+#include "lbrsample/emulator/cpu.h"
 
 #include <cpuid.h>
 #include <elf.h>

@@ -1,4 +1,4 @@
-#include "lbrsample/x86_operation.h"
+#include "lbrsample/emulator/decode.h"
 
 #include <sys/param.h>
 

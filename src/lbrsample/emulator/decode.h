@@ -1,8 +1,8 @@
 /* An instruction, reduced to what the emulator must do for it. */
 #pragma once
 
-#include "lbrsample/x86_stub.h"
-#include "lib/cursor.h"
+#include "lbrsample/emulator/host_stub.h"
+#include "lib/base/cursor.h"
 
 /*
  * An operation's "sum" is displacement + base + index * scale + segment.  Its "value" is the

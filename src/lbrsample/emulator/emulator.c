@@ -1,11 +1,12 @@
-#include "lbrsample/x86_emulator.h"
+#include "lbrsample/emulator/emulator.h"
 
 #include <setjmp.h>
 #include <signal.h>
 #include <ucontext.h>
 
-#include "lbrsample/x86_bulk.h"
-#include "lib/tracee.h"
+#include "lbrsample/emulator/string_ops.h"
+#include "lib/base/clock.h"
+#include "lib/proc/tracee.h"
 
 enum { BLOCKS_PER_CLOCK_READING = 32 };
 
@@ -344,7 +345,7 @@ run_blocks(struct emulator *emulator, struct burst *burst)
 			if (!run_block(emulator, burst, &link))
 				return;
 		}
-	} while (tracee_clock() < burst->deadline);
+	} while (clock_now() < burst->deadline);
 	burst->ending = ENDED_TIME;
 }
 

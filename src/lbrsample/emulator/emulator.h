@@ -1,8 +1,9 @@
 /* Running a thread's next instructions in its stead, and noting the branches that it will take. */
 #pragma once
 
-#include "lbrsample/code.h"
-#include "lib/perftext.h"
+#include "lbrsample/emulator/block_cache.h"
+#include "lib/base/clock.h"
+#include "lib/perf/record.h"
 
 enum ending {
 	ENDED_FULL,
@@ -17,7 +18,7 @@ enum ending {
 
 struct burst {
 	size_t depth;            /* the most branches to take */
-	uint64_t deadline;       /* by tracee_clock() */
+	uint64_t deadline;       /* by clock_now() */
 	struct branch *branches; /* room for `depth`; it is filled from the end, so newest first */
 	size_t count;
 	enum ending ending;

@@ -1,4 +1,4 @@
-#include "lbrsample/x86_pure.h"
+#include "lbrsample/emulator/host_safe.h"
 
 /* A list of what is allowed, so that whatever a later Zydis learns to decode is not. */
 static const bool pure_categories[ZYDIS_CATEGORY_MAX_VALUE + 1] = {

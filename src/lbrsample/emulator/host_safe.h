@@ -1,7 +1,7 @@
 /* Which instructions may run on the host, and which registers they need there. */
 #pragma once
 
-#include "lbrsample/x86_stub.h"
+#include "lbrsample/emulator/host_stub.h"
 
 /* One bit a register. */
 struct register_use {

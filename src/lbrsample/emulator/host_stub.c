@@ -1,10 +1,11 @@
-#include "lbrsample/x86_stub.h"
+#include "lbrsample/emulator/host_stub.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "lbrsample/x86_pure.h"
-#include "lib/alloc.h"
+#include "lbrsample/emulator/host_safe.h"
+#include "lib/base/alloc.h"
+#include "lib/base/file.h"
 
 enum { ARENA_BYTES = 32 << 20, LONGEST_STUB = 512, STUB_ALIGNMENT = 16 };
 enum { CALLEE_SAVED = 1 << RBX | 1 << RBP | 1 << R12 | 1 << R13 | 1 << R14 | 1 << R15 };

@@ -10,9 +10,9 @@
 
 #include <Zydis/Zydis.h>
 
-#include "lbrsample/x86_cpu.h"
-#include "lib/diag.h"
-#include "lib/table.h"
+#include "lbrsample/emulator/cpu.h"
+#include "lib/base/diag.h"
+#include "lib/base/table.h"
 
 enum { LARGEST_OPERAND = ZMM_BYTES };
 

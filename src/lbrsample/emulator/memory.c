@@ -1,4 +1,4 @@
-#include "lbrsample/memory.h"
+#include "lbrsample/emulator/memory.h"
 
 #include <errno.h>
 #include <sys/param.h>

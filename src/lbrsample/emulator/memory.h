@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "lbrsample/vvar.h"
+#include "lbrsample/emulator/vvar.h"
 
 enum { PAGE_BYTES = 4096, MEMORY_BATCH = 8 };
 enum { MEMORY_MAX_PAGES = 1024, MEMORY_SLOTS = 2 * MEMORY_MAX_PAGES };

@@ -1,4 +1,4 @@
-#include "lbrsample/x86_bulk.h"
+#include "lbrsample/emulator/string_ops.h"
 
 #include <sys/param.h>
 

@@ -1,8 +1,8 @@
 /* Instructions that touch memory at many addresses.  False means that some of it is unreadable. */
 #pragma once
 
-#include "lbrsample/memory.h"
-#include "lbrsample/x86_operation.h"
+#include "lbrsample/emulator/decode.h"
+#include "lbrsample/emulator/memory.h"
 
 /* movs, stos, lods, cmps and scas, with all their repetitions. */
 bool run_string(struct cpu *cpu, struct memory *memory, const struct operation *operation);

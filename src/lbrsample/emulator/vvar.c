@@ -1,7 +1,9 @@
-#include "lbrsample/vvar.h"
+#include "lbrsample/emulator/vvar.h"
 
 #include <fcntl.h>
 #include <unistd.h>
+
+#include "lib/base/file.h"
 
 /* Newer kernels list the pages as two neighbours, [vvar] and [vvar_vclock]. */
 static struct vvar_range

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/maps.h"
+#include "lib/proc/maps.h"
 
 struct vvar_range {
 	uint64_t start, end;

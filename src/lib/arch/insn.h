@@ -1,7 +1,7 @@
 /* What x86-64 instructions do to the flow of control. */
 #pragma once
 
-#include "lib/cursor.h"
+#include "lib/base/cursor.h"
 
 enum flow {
 	FLOW_NEXT, /* goes on to the next instruction; system calls too */

@@ -1,4 +1,4 @@
-#include "lib/alloc.h"
+#include "lib/base/alloc.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -6,11 +6,18 @@
 #include <string.h>
 #include <unistd.h>
 
+void
+out_of_memory(void)
+{
+	say("out of memory; raise the limit (ulimit -v) or split the input");
+	exit(EXIT_FAILURE);
+}
+
 static void *
 checked(void *memory)
 {
 	if (!memory)
-		die("out of memory; raise the limit (ulimit -v) or split the input");
+		out_of_memory();
 	return memory;
 }
 
@@ -69,24 +76,4 @@ free_indirect(void *pointer_to_pointer)
 
 	memcpy(&pointer, pointer_to_pointer, sizeof(pointer));
 	free(pointer);
-}
-
-void
-close_fd(int *fd)
-{
-	const int saved_errno = errno;
-
-	if (*fd >= 0)
-		close(*fd);
-	*fd = -1;
-	errno = saved_errno;
-}
-
-void *
-vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
-{
-	const size_t doubled = *capacity ? 2 * *capacity : 4;
-
-	*capacity = needed > doubled ? needed : doubled;
-	return xreallocarray(items, *capacity, item_size);
 }

@@ -1,7 +1,7 @@
 /* Growable bytes, for writing binary formats.  All zeros is empty. */
 #pragma once
 
-#include "lib/cursor.h"
+#include "lib/base/cursor.h"
 
 struct buffer {
 	uint8_t *data;
@@ -19,9 +19,6 @@ void buffer_put_uint(struct buffer *buffer, uint64_t value, size_t size);
 void buffer_put_string(struct buffer *buffer, const char *text);
 /* Pads with zeros to a multiple of `alignment`. */
 void buffer_align(struct buffer *buffer, size_t alignment);
-/* One ELF note. */
-void buffer_put_note(struct buffer *buffer, const char *owner, uint32_t type,
-		     struct bytes descriptor);
 
 static inline struct bytes
 buffer_bytes(const struct buffer *buffer)

@@ -1,4 +1,4 @@
-#include "lib/cursor.h"
+#include "lib/base/cursor.h"
 
 static uint64_t
 read_leb(struct cursor *cursor, bool is_signed)

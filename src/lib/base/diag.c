@@ -1,4 +1,4 @@
-#include "lib/diag.h"
+#include "lib/base/diag.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -11,6 +11,7 @@
 enum { MESSAGE_SIZE = 4096 };
 
 static _Thread_local char last_failure[MESSAGE_SIZE];
+static _Thread_local enum failure_kind last_kind;
 static atomic_bool progress_shown;
 
 /* Formats aside first, since the arguments and the suffix may point into last_failure. */
@@ -29,13 +30,36 @@ record(const char *suffix, const char *format, va_list arguments)
 }
 
 void
-record_failure(const char *format, ...)
+record_failure(enum failure_kind kind, const char *format, ...)
 {
 	va_list arguments;
 
+	last_kind = kind;
 	va_start(arguments, format);
 	record(NULL, format, arguments);
 	va_end(arguments);
+}
+
+static enum failure_kind
+kind_of_errno(int error)
+{
+	switch (error) {
+	case ENOENT:
+		return FAILURE_MISSING;
+	case ESRCH:
+		return FAILURE_GONE;
+	case EBUSY:
+	case EAGAIN:
+		return FAILURE_BUSY;
+	case EACCES:
+	case EPERM:
+		return FAILURE_DENIED;
+	case ENOSYS:
+	case EOPNOTSUPP:
+		return FAILURE_UNSUPPORTED;
+	default:
+		return FAILURE_OTHER;
+	}
 }
 
 void
@@ -43,6 +67,7 @@ record_failure_errno(const char *format, ...)
 {
 	va_list arguments;
 
+	last_kind = kind_of_errno(errno);
 	va_start(arguments, format);
 	record(strerror(errno), format, arguments);
 	va_end(arguments);
@@ -62,6 +87,12 @@ const char *
 failure(void)
 {
 	return last_failure;
+}
+
+enum failure_kind
+failure_kind(void)
+{
+	return last_kind;
 }
 
 /* One write a message keeps the lines of a pipeline's tools apart. */
@@ -103,21 +134,4 @@ progress_clear(void)
 {
 	if (atomic_exchange(&progress_shown, false))
 		fputs("\r\033[K", stderr);
-}
-
-void
-die(const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	print("\n", format, arguments);
-	va_end(arguments);
-	exit(EXIT_FAILURE);
-}
-
-void
-die_failure(void)
-{
-	die("%s", last_failure);
 }

@@ -1,4 +1,4 @@
-#include "lib/input.h"
+#include "lib/base/input.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,13 +10,14 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "lib/alloc.h"
+#include "lib/base/alloc.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
 
 enum {
 	BLOCK_SIZE = 128 << 10, /* a block and what is made of it fit in a second-level cache */
 	PEEK_SIZE = 64 << 10,
 	MAGIC_SIZE = 8,
-	PIPE_SIZE = 1 << 20, /* the most that Linux allows by default */
 	PROGRESS_DELAY_MS = 1000,
 	PROGRESS_INTERVAL_MS = 250,
 };
@@ -29,7 +30,7 @@ struct input {
 	bool owns_fd;
 	int interrupt_fd; /* -1 for a regular file, which never keeps a reader waiting */
 	uint64_t file_size, bytes_read;
-	int64_t next_progress_ms; /* 0 unless standard error is a terminal */
+	uint64_t next_progress; /* 0 unless standard error is a terminal */
 
 	/* The unread text is [start, end), and [start, searched) is known to hold no newline. */
 	char *buffer;
@@ -41,21 +42,6 @@ struct input {
 	z_stream gzip;
 	bool inside_member;
 };
-
-void
-enlarge_pipe(int fd)
-{
-	(void)fcntl(fd, F_SETPIPE_SZ, PIPE_SIZE);
-}
-
-static int64_t
-now_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 struct input *
 input_create_from_fd(int fd, const char *name)
@@ -77,7 +63,7 @@ input_create_from_fd(int fd, const char *name)
 			enlarge_pipe(fd);
 	}
 	if (isatty(STDERR_FILENO) && !isatty(fd))
-		input->next_progress_ms = now_ms() + PROGRESS_DELAY_MS;
+		input->next_progress = clock_now() + PROGRESS_DELAY_MS * MILLISECOND;
 	return input;
 }
 
@@ -132,9 +118,9 @@ show_progress(struct input *input)
 {
 	const uint64_t megabytes = input->bytes_read / 1000000;
 
-	if (!input->next_progress_ms || now_ms() < input->next_progress_ms)
+	if (!input->next_progress || clock_now() < input->next_progress)
 		return;
-	input->next_progress_ms = now_ms() + PROGRESS_INTERVAL_MS;
+	input->next_progress = clock_now() + PROGRESS_INTERVAL_MS * MILLISECOND;
 	if (input->file_size >= input->bytes_read && input->file_size)
 		progress("%s: %" PRIu64 " MB read (%" PRIu64 "%%)", input->name, megabytes,
 			 input->bytes_read * 100 / input->file_size);

@@ -1,8 +1,8 @@
 /* Text read a line at a time from a file or a pipe, whether plain or gzipped. */
 #pragma once
 
-#include "lib/diag.h"
-#include "lib/text.h"
+#include "lib/base/diag.h"
+#include "lib/base/text.h"
 
 enum {
 	INPUT_LINE_LIMIT = 16 << 20, /* bytes */
@@ -38,6 +38,3 @@ bool input_has_line(struct input *input);
 
 /* Makes a read that waits in another thread fail, now or later. */
 void input_interrupt(struct input *input);
-
-/* If `fd` is a pipe, lets it hold more, so that its two ends take turns less often. */
-void enlarge_pipe(int fd);

@@ -1,4 +1,4 @@
-#include "lib/output.h"
+#include "lib/base/output.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,7 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lib/alloc.h"
+#include "lib/base/alloc.h"
+#include "lib/base/file.h"
 
 static bool
 cannot_write(const struct output *output)
@@ -121,19 +122,4 @@ output_deinit(struct output *output)
 	free(output->temporary);
 	free(output->path);
 	*output = (struct output){0};
-}
-
-bool
-write_all(int fd, const void *data, size_t size)
-{
-	for (const char *next = data; size;) {
-		const ssize_t written = write(fd, next, size);
-		if (written < 0 && errno == EINTR)
-			continue;
-		if (written < 0)
-			return false;
-		next += written;
-		size -= (size_t)written;
-	}
-	return true;
 }

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <sys/types.h>
 
-#include "lib/diag.h"
+#include "lib/base/diag.h"
 
 struct output {
 	FILE *stream; /* write here; output_commit() notices any write that failed */
@@ -24,6 +24,3 @@ MUST_CHECK bool output_commit(struct output *output);
 
 /* Discards whatever was not committed. */
 void output_deinit(struct output *output);
-
-/* write(2) until all is written; a failure leaves errno set and records nothing. */
-MUST_CHECK bool write_all(int fd, const void *data, size_t size);

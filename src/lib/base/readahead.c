@@ -1,9 +1,9 @@
-#include "lib/readahead.h"
+#include "lib/base/readahead.h"
 
 #include <pthread.h>
 #include <sched.h>
 
-#include "lib/alloc.h"
+#include "lib/base/alloc.h"
 
 enum { BATCHES_BEFORE_THREAD = 4, STACK_SIZE = 512 << 10 };
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "lib/input.h"
+#include "lib/base/input.h"
 
 enum { READAHEAD_BATCHES = 8 };
 

@@ -1,8 +1,8 @@
-#include "lib/table.h"
+#include "lib/base/table.h"
 
 #include <sys/mman.h>
 
-#include "lib/alloc.h"
+#include "lib/base/alloc.h"
 
 enum { HUGE_PAGE = 2 << 20, FIRST_CAPACITY = 4 };
 
@@ -41,7 +41,7 @@ static void
 grow(struct table *table, size_t key_size)
 {
 	if (table->count >= UINT32_MAX / 2)
-		die("a table has grown past %u entries; split the input", UINT32_MAX / 2);
+		out_of_memory();
 	free(table->slots);
 	table->capacity = table->capacity ? 2 * table->capacity : FIRST_CAPACITY;
 

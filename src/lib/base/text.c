@@ -1,4 +1,4 @@
-#include "lib/text.h"
+#include "lib/base/text.h"
 
 const uint8_t hex_digit_numbers[256] = {
 	['0'] = 1,  2,  3,  4,  5,  6,  7, 8, 9, 10, /* 0 to 9 */

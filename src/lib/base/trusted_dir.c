@@ -1,4 +1,4 @@
-#include "lib/trusted_dir.h"
+#include "lib/base/trusted_dir.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -6,7 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lib/alloc.h"
+#include "lib/base/alloc.h"
+#include "lib/base/file.h"
 
 static bool
 check(int fd, const char *path, bool last)

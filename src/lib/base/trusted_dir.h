@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "lib/diag.h"
+#include "lib/base/diag.h"
 
 /*
  * Opens the directory at `path` below `start`, or returns -1.  No link is followed, and each

@@ -2,9 +2,10 @@
  * The note carries no version, and Debian's BOLT records no revision, so each encoding is tried in
  * turn: the right one ends exactly where the descriptor does, with every count and index sane.
  */
-#include "lib/bat.h"
+#include "lib/bolt/bat.h"
 
-#include "lib/generation_note.h"
+#include "lib/bolt/bolted.h"
+#include "lib/bolt/generation_note.h"
 
 enum { FIXED_TABLE_SIZE = 12, FIXED_ENTRY_SIZE = 8, FIXED_PAIR_SIZE = 16 };
 

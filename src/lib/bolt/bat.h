@@ -2,9 +2,7 @@
  */
 #pragma once
 
-#include "lib/image.h"
-
-#define BAT_SECTION ".note.bolt_bat"
+#include "lib/bolt/bolted.h"
 
 struct bat_entry {
 	uint32_t output;     /* from the start of the table; may repeat after an emptied block */

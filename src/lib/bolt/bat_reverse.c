@@ -1,4 +1,4 @@
-#include "lib/reverse_bat.h"
+#include "lib/bolt/bat_reverse.h"
 
 /* A block comes before the branch that starts it, and of two copies the lower one last. */
 static int

@@ -1,7 +1,7 @@
 /* BAT turned round: where each listed place of an original function went. */
 #pragma once
 
-#include "lib/layout.h"
+#include "lib/bolt/layout.h"
 
 struct reverse_entry {
 	uint64_t address; /* in the layout */

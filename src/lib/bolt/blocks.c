@@ -1,6 +1,6 @@
-#include "lib/blocks.h"
+#include "lib/bolt/blocks.h"
 
-#include "lib/x86.h"
+#include "lib/arch/insn.h"
 
 struct kin {
 	uint64_t stem; /* a hash of the name without its ".cold" */

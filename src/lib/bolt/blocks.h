@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "lib/program.h"
+#include "lib/bolt/program.h"
 
 /* Offsets from the function's start: a block, and the instruction that falls into it. */
 struct boundary {

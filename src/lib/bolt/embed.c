@@ -1,12 +1,12 @@
 #define ZLIB_CONST
-#include "lib/embed.h"
+#include "lib/bolt/embed.h"
 
 #include <inttypes.h>
 #include <zlib.h>
 
-#include "lib/buffer.h"
-#include "lib/note.h"
-#include "lib/table.h"
+#include "lib/base/buffer.h"
+#include "lib/base/table.h"
+#include "lib/elf/note.h"
 
 enum { DEFLATE_BEST_RATIO = 1032 };
 

@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-#include "lib/image.h"
+#include "lib/elf/image.h"
 
 #define EMBED_SECTION ".note.ocolos.original"
 

@@ -1,10 +1,11 @@
-#include "lib/original.h"
+#include "lib/bolt/find_original.h"
 
 #include <libgen.h>
 
-#include "lib/embed.h"
-#include "lib/generation_note.h"
-#include "lib/layout.h"
+#include "lib/bolt/bolted.h"
+#include "lib/bolt/embed.h"
+#include "lib/bolt/generation_note.h"
+#include "lib/bolt/layout.h"
 
 /* BOLT records its arguments unquoted, so a path may span several words. */
 enum { MOST_WORDS_IN_PATH = 8 };

@@ -1,7 +1,7 @@
 /* Finding the original that a BOLTed file or a generation was made from. */
 #pragma once
 
-#include "lib/program.h"
+#include "lib/bolt/program.h"
 
 /* Opens an original, or the one that is embedded in the BOLTed file at `path`. */
 MUST_CHECK bool original_open(struct program *program, const char *path);

@@ -1,9 +1,9 @@
-#include "lib/generation_note.h"
+#include "lib/bolt/generation_note.h"
 
 #include <ctype.h>
 #include <limits.h>
 
-#include "lib/note.h"
+#include "lib/elf/note.h"
 
 enum { FRAGMENT_SIZE = 3 * sizeof(uint64_t) };
 

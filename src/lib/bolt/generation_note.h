@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "lib/buffer.h"
-#include "lib/image.h"
+#include "lib/base/buffer.h"
+#include "lib/elf/image.h"
 
 #define GENERATION_SECTION ".note.ocolos.generation"
 /* A generation file is called NAME.genN.so, so that it is known even when it is gone. */

@@ -1,6 +1,7 @@
-#include "lib/layout.h"
+#include "lib/bolt/layout.h"
 
-#include "lib/generation_note.h"
+#include "lib/bolt/bolted.h"
+#include "lib/bolt/generation_note.h"
 
 /* What the symbols, or a generation's note, say of one BAT table. */
 struct piece {
@@ -291,18 +292,4 @@ fragment_containing(const struct layout *layout, uint64_t address)
 	return count && address - fragments[count - 1].address < fragments[count - 1].size
 		       ? &fragments[count - 1]
 		       : NULL;
-}
-
-char *
-bolt_command_line(const struct image *image)
-{
-	static const char label[] = "command line: ";
-	struct bytes descriptor;
-
-	if (!image_note(image, ".note.bolt_info", &descriptor) || !descriptor.size)
-		return NULL;
-
-	AUTO_FREE char *text = xstrndup((const char *)descriptor.data, descriptor.size);
-	const char *const found = strstr(text, label);
-	return found ? xstrdup(found + strlen(label)) : NULL;
 }

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "lib/bat.h"
-#include "lib/program.h"
+#include "lib/bolt/bat.h"
+#include "lib/bolt/program.h"
 
 /* The code of one BAT table: a moved function's hot part, or one of its cold parts. */
 struct fragment {
@@ -60,6 +60,3 @@ layout_moved(const struct layout *layout, const struct function *function)
  */
 bool layout_return_to_original(const struct layout *layout, uint64_t address, uint64_t *ret);
 bool layout_return_from_original(const struct layout *layout, uint64_t address, uint64_t *ret);
-
-/* The command line in a BOLTed image's .note.bolt_info, to be freed; NULL if there is none. */
-char *bolt_command_line(const struct image *image);

@@ -1,6 +1,7 @@
-#include "lib/program.h"
+#include "lib/bolt/program.h"
 
-#include "lib/x86.h"
+#include "lib/arch/insn.h"
+#include "lib/bolt/bolted.h"
 
 /* A GOT slot, and the name of what the dynamic linker puts in it. */
 struct got_slot {

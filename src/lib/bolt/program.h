@@ -1,8 +1,8 @@
 /* The original executable, as linked: its functions, under the names that BOLT gives them. */
 #pragma once
 
-#include "lib/symbols.h"
-#include "lib/table.h"
+#include "lib/base/table.h"
+#include "lib/elf/symbols.h"
 
 struct function {
 	uint64_t address;

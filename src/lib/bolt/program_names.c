@@ -5,8 +5,8 @@
  */
 #include <stdio.h>
 
-#include "lib/buffer.h"
-#include "lib/program.h"
+#include "lib/base/buffer.h"
+#include "lib/bolt/program.h"
 
 struct tally {
 	struct text_key stem;

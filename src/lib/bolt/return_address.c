@@ -1,6 +1,6 @@
 /* Return addresses, mapped strictly enough to move a live frame. */
-#include "lib/layout.h"
-#include "lib/x86.h"
+#include "lib/arch/insn.h"
+#include "lib/bolt/layout.h"
 
 /* How far before a return address its call's BAT entry may lie: alignment nops, then the call. */
 enum { ENTRY_REACH = 64 + X86_LONGEST_INSTRUCTION };

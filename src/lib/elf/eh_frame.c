@@ -1,13 +1,13 @@
 #include <inttypes.h>
 
-#include "lib/table.h"
-#include "ocolos-swap/eh.h"
+#include "lib/base/table.h"
+#include "lib/elf/eh_frame.h"
 
 /* More than any CIE needs before its instructions; it bounds the work for each FDE. */
 enum { LONGEST_CIE_HEAD = 64 };
 
 struct cie {
-	struct region record;
+	struct located_bytes record;
 	struct eh_pointer personality;
 	uint8_t start_encoding, lsda_encoding;
 	bool has_augmentation_data;
@@ -60,15 +60,15 @@ read_pointer(struct cursor *cursor, uint64_t base, uint8_t encoding)
 }
 
 /* The record at `offset`, length field included; no bytes if it overruns the section. */
-static struct region
-record_at(struct region section, uint64_t offset)
+static struct located_bytes
+record_at(struct located_bytes section, uint64_t offset)
 {
 	struct cursor cursor = cursor_over(section.bytes);
 
 	cursor_seek(&cursor, offset);
 	const uint64_t length = cursor_u32(&cursor);
 	cursor_seek(&cursor, offset);
-	return (struct region){cursor_bytes(&cursor, length + 4), section.address + offset};
+	return (struct located_bytes){cursor_bytes(&cursor, length + 4), section.address + offset};
 }
 
 static void
@@ -92,7 +92,7 @@ read_augmentation(struct cursor *cursor, const char *letters, struct cie *cie)
 }
 
 static bool
-read_cie(struct region record, struct cie *ret)
+read_cie(struct located_bytes record, struct cie *ret)
 {
 	struct cursor cursor = cursor_over(record.bytes);
 
@@ -120,7 +120,7 @@ read_cie(struct region record, struct cie *ret)
 
 /* Appends the record to the frame if it is an FDE. */
 static bool
-read_record(struct eh_frame *frame, struct region section, struct region record)
+read_record(struct eh_frame *frame, struct located_bytes section, struct located_bytes record)
 {
 	const uint64_t id_offset = record.address - section.address + 4;
 	struct cursor cursor = cursor_over(record.bytes);
@@ -144,11 +144,11 @@ read_record(struct eh_frame *frame, struct region section, struct region record)
 }
 
 bool
-eh_frame_parse(struct eh_frame *frame, struct region section)
+eh_frame_parse(struct eh_frame *frame, struct located_bytes section)
 {
 	*frame = (struct eh_frame){0};
 	for (size_t offset = 0; offset < section.bytes.size;) {
-		const struct region record = record_at(section, offset);
+		const struct located_bytes record = record_at(section, offset);
 
 		if (!read_record(frame, section, record))
 			return fail("damaged or unknown unwind record at .eh_frame+%#zx", offset);
@@ -161,10 +161,10 @@ bool
 eh_frame_read(struct eh_frame *frame, const struct image *image)
 {
 	const struct section *section = image_section_by_name(image, ".eh_frame");
-	struct region region = {0};
+	struct located_bytes region = {0};
 
 	if (section)
-		region = (struct region){section->bytes, section->header.sh_addr};
+		region = (struct located_bytes){section->bytes, section->header.sh_addr};
 	return eh_frame_parse(frame, region) || fail_context("%s", image->path);
 }
 
@@ -255,7 +255,8 @@ read_call_sites(struct lsda *lsda, struct cursor *cursor, uint64_t address,
 }
 
 static bool
-read_types(struct lsda *lsda, struct region table, uint8_t encoding, const struct action_walk *walk)
+read_types(struct lsda *lsda, struct located_bytes table, uint8_t encoding,
+	   const struct action_walk *walk)
 {
 	struct cursor cursor = cursor_over(table.bytes);
 	const uint8_t size = encoded_size(encoding);
@@ -272,7 +273,7 @@ read_types(struct lsda *lsda, struct region table, uint8_t encoding, const struc
 }
 
 bool
-lsda_parse(struct lsda *lsda, struct region table, uint64_t function_start)
+lsda_parse(struct lsda *lsda, struct located_bytes table, uint64_t function_start)
 {
 	struct cursor cursor = cursor_over(table.bytes);
 	struct action_walk walk = {.cursor = cursor};
@@ -299,7 +300,7 @@ lsda_read(struct lsda *lsda, const struct image *image, const struct eh_function
 {
 	const uint64_t address = function->lsda.value;
 
-	return lsda_parse(lsda, (struct region){image_bytes_at(image, address), address},
+	return lsda_parse(lsda, (struct located_bytes){image_bytes_at(image, address), address},
 			  function->start.value);
 }
 

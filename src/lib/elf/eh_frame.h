@@ -1,7 +1,7 @@
 /* Readers of unwind tables (.eh_frame) and of the exception tables (LSDAs) that they point to. */
 #pragma once
 
-#include "lib/image.h"
+#include "lib/elf/image.h"
 
 /* DWARF's pointer encodings: a format, to which one base may be added. */
 enum {
@@ -22,7 +22,7 @@ enum {
 };
 
 /* Bytes, and the address of the first. */
-struct region {
+struct located_bytes {
 	struct bytes bytes;
 	uint64_t address;
 };
@@ -36,7 +36,7 @@ struct eh_pointer {
 
 /* An FDE with its CIE.  The regions begin with the length field. */
 struct eh_function {
-	struct region fde, cie;
+	struct located_bytes fde, cie;
 	struct eh_pointer start, lsda, personality;
 	uint64_t size;
 };
@@ -46,7 +46,7 @@ struct eh_frame {
 };
 
 /* Reads to the end of the section, past any terminator. */
-MUST_CHECK bool eh_frame_parse(struct eh_frame *frame, struct region section);
+MUST_CHECK bool eh_frame_parse(struct eh_frame *frame, struct located_bytes section);
 /* An image with no .eh_frame has no functions. */
 MUST_CHECK bool eh_frame_read(struct eh_frame *frame, const struct image *image);
 void eh_frame_deinit(struct eh_frame *frame);
@@ -58,7 +58,7 @@ struct lsda {
 };
 
 /* The table begins the region and may end anywhere in it. */
-MUST_CHECK bool lsda_parse(struct lsda *lsda, struct region table, uint64_t function_start);
+MUST_CHECK bool lsda_parse(struct lsda *lsda, struct located_bytes table, uint64_t function_start);
 MUST_CHECK bool lsda_read(struct lsda *lsda, const struct image *image,
 			  const struct eh_function *function);
 void lsda_deinit(struct lsda *lsda);

@@ -1,4 +1,4 @@
-#include "lib/image.h"
+#include "lib/elf/image.h"
 
 #include <fcntl.h>
 #include <gelf.h>
@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lib/bat.h"
+#include "lib/base/file.h"
 
 static bool
 holds(const struct image *image, uint64_t offset, uint64_t size)
@@ -163,16 +163,6 @@ image_is_executable(const struct image *image)
 	       (image_dynamic(image, DT_FLAGS_1, &value) && (value & DF_1_PIE));
 }
 
-bool
-image_is_bolted(const struct image *image)
-{
-	vec_for_each (section, &image->sections)
-		if (strncmp(section->name, ".bolt.", strlen(".bolt.")) == 0)
-			return true;
-	return image_section_by_name(image, BAT_SECTION) ||
-	       image_section_by_name(image, ".note.bolt_info");
-}
-
 const struct section *
 image_section_by_name(const struct image *image, const char *name)
 {
@@ -290,17 +280,4 @@ build_id_text(struct bytes id)
 	for (size_t i = 0; i < id.size && 2 * i + 2 < sizeof(result.text); i++)
 		snprintf(result.text + 2 * i, 3, "%02x", id.data[i]);
 	return result;
-}
-
-bool
-build_id_is_bolted_from(struct bytes bolted, struct bytes original)
-{
-	if (bolted.size != original.size)
-		return false;
-	if (!bolted.size)
-		return true;
-
-	const size_t last = bolted.size - 1;
-	return memcmp(bolted.data, original.data, last) == 0 &&
-	       (bolted.data[last] ^ original.data[last]) == 1;
 }

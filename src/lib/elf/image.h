@@ -3,8 +3,12 @@
 
 #include <libelf.h>
 
-#include "lib/alloc.h"
-#include "lib/cursor.h"
+#include "lib/base/cursor.h"
+#include "lib/base/vec.h"
+
+struct address_range {
+	uint64_t start, end;
+};
 
 struct section {
 	const char *name;
@@ -45,8 +49,6 @@ segment_is_code(const Elf64_Phdr *segment)
 
 /* Whether it is a program rather than a shared library. */
 bool image_is_executable(const struct image *image);
-/* Whether llvm-bolt wrote it. */
-bool image_is_bolted(const struct image *image);
 
 /* These return NULL if there is none. */
 const struct section *image_section_by_name(const struct image *image, const char *name);
@@ -74,6 +76,3 @@ struct build_id_text {
 	char text[2 * 32 + 1];
 };
 struct build_id_text build_id_text(struct bytes id);
-
-/* Whether `bolted` is the id that llvm-bolt gives to its output for an input with id `original`. */
-bool build_id_is_bolted_from(struct bytes bolted, struct bytes original);

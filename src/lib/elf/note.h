@@ -1,12 +1,12 @@
 /* What our own ELF notes share: an owner, and a descriptor that starts with a 32-bit version. */
 #pragma once
 
-#include "lib/cursor.h"
-#include "lib/diag.h"
+#include "lib/base/buffer.h"
+#include "lib/base/diag.h"
 
 #define NOTE_OWNER "OCOLOS"
 
-enum { NOTE_GENERATION = 1, NOTE_ORIGINAL = 2, NOTE_PLAN = 3 };
+enum { NOTE_GENERATION = 1, NOTE_ORIGINAL = 2, NOTE_PATCH_TABLE = 3 };
 
 /* Reads the version, and fails unless it is `known`. */
 static inline MUST_CHECK bool
@@ -18,3 +18,7 @@ note_check_version(struct cursor *descriptor, const char *section, uint32_t know
 	       fail("%s has version %u, and this release reads version %u; upgrade ocolos-tools",
 		    section, version, known);
 }
+
+/* One ELF note. */
+void buffer_put_note(struct buffer *buffer, const char *owner, uint32_t type,
+		     struct bytes descriptor);

@@ -1,4 +1,4 @@
-#include "lib/symbols.h"
+#include "lib/elf/symbols.h"
 
 bool
 symbols_init(struct symbols *symbols, const struct image *image)

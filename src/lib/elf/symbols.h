@@ -1,7 +1,7 @@
 /* An image's symbol table. */
 #pragma once
 
-#include "lib/image.h"
+#include "lib/elf/image.h"
 
 struct symbol {
 	const char *name;

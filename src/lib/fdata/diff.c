@@ -1,8 +1,8 @@
-#include "lib/fdata_diff.h"
+#include "lib/fdata/diff.h"
 
 #include <math.h>
 
-#include "lib/fdata_internal.h"
+#include "lib/fdata/internal.h"
 
 /* A record's count in each of the profiles. */
 struct pair {

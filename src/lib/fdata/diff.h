@@ -1,8 +1,8 @@
 /* How alike two profiles are.  Each is first scaled so that its counts add up to 1. */
 #pragma once
 
-#include "lib/alloc.h"
-#include "lib/fdata.h"
+#include "lib/base/vec.h"
+#include "lib/fdata/fdata.h"
 
 struct function_change {
 	const char *name; /* the profiles or the program own it */

@@ -1,7 +1,7 @@
 /* The sums that a profile consists of. */
 #include <math.h>
 
-#include "lib/fdata_internal.h"
+#include "lib/fdata/internal.h"
 
 struct fdata *
 fdata_create(void)

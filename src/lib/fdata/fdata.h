@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "lib/input.h"
+#include "lib/base/input.h"
 
 /* Sums are exact, and are rounded once on writing.  A weight counts to nine decimal places. */
 #define FDATA_LEAST_WEIGHT 1e-9

@@ -1,9 +1,9 @@
 /* What the parts of the fdata code share.  fdata(5) describes the format. */
 #pragma once
 
-#include "lib/alloc.h"
-#include "lib/fdata.h"
-#include "lib/table.h"
+#include "lib/base/table.h"
+#include "lib/base/vec.h"
+#include "lib/fdata/fdata.h"
 
 /* A count in billionths, so that weighted sums are exact and their order does not matter. */
 typedef unsigned __int128 fine_count;

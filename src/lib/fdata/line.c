@@ -1,5 +1,5 @@
 /* The syntax of one line of fdata. */
-#include "lib/fdata_internal.h"
+#include "lib/fdata/internal.h"
 
 /* A name ends at the first blank that no backslash escapes; 0 if there is none. */
 static size_t

@@ -1,6 +1,6 @@
 /* Brings a profile to its final form, which depends on its sums alone. */
-#include "lib/fdata_internal.h"
-#include "lib/program.h"
+#include "lib/bolt/program.h"
+#include "lib/fdata/internal.h"
 
 int
 fdata_compare_names(const void *a, const void *b)

@@ -1,8 +1,8 @@
 /* Reads fdata.  One thread parses lines; the other looks up their names and adds their counts. */
 #include <inttypes.h>
 
-#include "lib/fdata_internal.h"
-#include "lib/readahead.h"
+#include "lib/base/readahead.h"
+#include "lib/fdata/internal.h"
 
 struct record {
 	struct fdata_key key; /* its names are the batch's mentions until they are looked up */

@@ -1,5 +1,5 @@
 /* Writes fdata in the one order that llvm-bolt reads to the end: headers, code, memory. */
-#include "lib/fdata_internal.h"
+#include "lib/fdata/internal.h"
 
 enum { BUFFER_SIZE = 128 << 10, ROOM_FOR_NUMBERS = 128 };
 

@@ -5,9 +5,10 @@
  */
 #include <ctype.h>
 
-#include "lib/layout.h"
-#include "ocolos-swap/bolt_options.h"
-#include "ocolos-swap/survey.h"
+#include "lib/bolt/bolted.h"
+#include "lib/bolt/layout.h"
+#include "lib/generation/bolt_options.h"
+#include "lib/generation/movability.h"
 
 static const char *const recommended[] = {
 	"-enable-bat",

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "lib/program.h"
+#include "lib/bolt/program.h"
 
 /* Checks the command line that llvm-bolt recorded in its output against the safe options. */
 MUST_CHECK bool bolt_options_check(const struct image *bolted);

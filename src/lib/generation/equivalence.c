@@ -1,5 +1,5 @@
-#include "ocolos-swap/flow.h"
-#include "lib/code.h"
+#include "lib/generation/equivalence.h"
+#include "lib/replay/code.h"
 
 /* Addresses from which the two layouts must do the same. */
 struct pair {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/layout.h"
+#include "lib/bolt/layout.h"
 
 /*
  * Whether a moved function runs the same kinds of instruction as its original, in the same order

@@ -1,8 +1,8 @@
-#include "ocolos-swap/generation.h"
-#include "ocolos-swap/bolt_options.h"
-#include "ocolos-swap/relocation.h"
-#include "ocolos-swap/slots.h"
-#include "ocolos-swap/x86_operands.h"
+#include "lib/generation/generation.h"
+#include "lib/arch/x86/operands.h"
+#include "lib/generation/bolt_options.h"
+#include "lib/generation/pointers.h"
+#include "lib/generation/relocate.h"
 
 /* BOLT keeps the old code of what it moves, which proves its input where a build-id cannot. */
 static bool
@@ -37,7 +37,7 @@ check_layout(const struct layout *layout)
 }
 
 static void
-plan_entry(struct generation *generation, const struct fragment *hot)
+patch_site(struct generation *generation, const struct fragment *hot)
 {
 	struct relocation *relocation = generation->relocation;
 	const struct function *function = hot->function;
@@ -45,13 +45,13 @@ plan_entry(struct generation *generation, const struct fragment *hot)
 	const enum obstacle obstacle = survey_entry(&relocation->survey, function, &address);
 
 	if (obstacle) {
-		vec_push(&generation->plan.leftovers,
-			 (struct plan_leftover){function->address, obstacle});
+		vec_push(&generation->patches.leftovers,
+			 (struct leftover){function->address, obstacle});
 		return;
 	}
 	relocation_limit(relocation, (int64_t)(hot->address - (address + ENTRY_JUMP_LENGTH)));
-	vec_push(&generation->plan.entries,
-		 (struct plan_entry){address, generation_offset(generation, hot->address)});
+	vec_push(&generation->patches.entries,
+		 (struct patch_site){address, generation_offset(generation, hot->address)});
 }
 
 static void
@@ -59,24 +59,25 @@ plan_function(struct generation *generation, const struct function *function)
 {
 	const struct finding *finding = survey_finding(&generation->relocation->survey, function);
 	const struct fragment *hot = layout_moved(&generation->bolted, function);
-	struct plan *plan = &generation->plan;
+	struct patch_table *patches = &generation->patches;
 
 	/* What BOLT was told to skip is reported too, since it may well be hot. */
 	if (finding->obstacle && (hot || finding_rules_out_bolt(finding)))
-		vec_push(&plan->leftovers,
-			 (struct plan_leftover){function->address, finding->obstacle});
+		vec_push(&patches->leftovers,
+			 (struct leftover){function->address, finding->obstacle});
 	if (finding->obstacle || !hot)
 		return;
 	generation->function_count++;
 	if (finding->holds_table)
-		vec_push(&plan->pinned, (struct plan_range){function->address,
-							    function->address + function->size});
+		vec_push(&patches->pinned,
+			 (struct address_range){function->address,
+						function->address + function->size});
 	if (finding->is_in_vtable && !finding->is_pointed_to)
-		vec_push(&plan->virtuals,
-			 (struct plan_entry){function->address,
+		vec_push(&patches->virtuals,
+			 (struct patch_site){function->address,
 					     generation_offset(generation, hot->address)});
 	if (!function_is_fragment(function))
-		plan_entry(generation, hot);
+		patch_site(generation, hot);
 }
 
 bool
@@ -88,7 +89,7 @@ generation_open(struct generation *generation, const struct program *program,
 	    !check_layout(&generation->bolted) ||
 	    !relocation_init(generation->relocation, &generation->bolted))
 		return false;
-	generation->plan.eh_frame =
+	generation->patches.eh_frame =
 		generation_offset(generation, generation->relocation->eh_frame.start);
 	vec_for_each (function, &program->functions)
 		plan_function(generation, function);
@@ -103,7 +104,7 @@ generation_deinit(struct generation *generation)
 	free(generation->relocation);
 	generation->relocation = NULL;
 	layout_deinit(&generation->bolted);
-	plan_deinit(&generation->plan);
+	patch_table_deinit(&generation->patches);
 }
 
 /* The first page holds the ELF headers. */

@@ -4,15 +4,15 @@
  */
 #pragma once
 
-#include "lib/layout.h"
-#include "ocolos-swap/plan.h"
+#include "lib/bolt/layout.h"
+#include "lib/generation/patch_table.h"
 
 enum { HUGE_PAGE_BYTES = 2 << 20 };
 
 struct relocation;
 
 struct generation {
-	struct plan plan;
+	struct patch_table patches;
 	size_t function_count; /* how many functions it holds */
 	struct layout bolted;
 	struct relocation *relocation;
@@ -48,7 +48,8 @@ void generation_reach(const struct generation *generation, uint64_t executable_b
 
 /*
  * Appends the file to the empty buffer `out`.  Its addresses are the run-time ones, so its load
- * bias must come out as zero.  layout_init() and plan_read() read it.  Fails if it is out of reach.
+ * bias must come out as zero.  layout_init() and patch_table_read() read it.  Fails if it is out of
+ * reach.
  */
 MUST_CHECK bool generation_build(const struct generation *generation,
 				 const struct placement *placement, struct buffer *out);

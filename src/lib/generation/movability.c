@@ -2,11 +2,11 @@
  * Nothing in a binary says "computed goto".  Its sign is that a label's address becomes a value:
  * an instruction takes it, or it lies in a table that is used for more than a switch's jump.
  */
-#include "ocolos-swap/survey.h"
-#include "lib/x86.h"
-#include "ocolos-swap/eh.h"
-#include "ocolos-swap/slots.h"
-#include "ocolos-swap/x86_operands.h"
+#include "lib/generation/movability.h"
+#include "lib/arch/insn.h"
+#include "lib/arch/x86/operands.h"
+#include "lib/elf/eh_frame.h"
+#include "lib/generation/pointers.h"
 
 /* A reference to data.  The next one above tells where a table ends at the latest. */
 struct use {

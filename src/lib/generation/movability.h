@@ -1,8 +1,8 @@
 /* What the original executable alone says about moving each of its functions. */
 #pragma once
 
-#include "lib/program.h"
-#include "ocolos-swap/plan.h"
+#include "lib/bolt/program.h"
+#include "lib/generation/patch_table.h"
 
 struct finding {
 	enum obstacle obstacle; /* why it must keep its code; OBSTACLE_NONE if it need not */

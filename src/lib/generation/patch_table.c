@@ -1,6 +1,6 @@
-#include "ocolos-swap/plan.h"
+#include "lib/generation/patch_table.h"
 
-#include "lib/note.h"
+#include "lib/elf/note.h"
 
 enum { PAIR_BYTES = 16 };
 
@@ -33,25 +33,25 @@ put_pair(struct buffer *out, uint64_t first, uint64_t second)
 }
 
 void
-plan_write(const struct plan *plan, struct buffer *out)
+patch_table_write(const struct patch_table *patches, struct buffer *out)
 {
 	AUTO(buffer_deinit) struct buffer descriptor = {0};
 
-	buffer_put_uint(&descriptor, PLAN_VERSION, 4);
-	buffer_put_uint(&descriptor, plan->eh_frame, 8);
-	buffer_put_uint(&descriptor, plan->entries.count, 4);
-	vec_for_each (entry, &plan->entries)
+	buffer_put_uint(&descriptor, PATCH_TABLE_VERSION, 4);
+	buffer_put_uint(&descriptor, patches->eh_frame, 8);
+	buffer_put_uint(&descriptor, patches->entries.count, 4);
+	vec_for_each (entry, &patches->entries)
 		put_pair(&descriptor, entry->address, entry->target);
-	buffer_put_uint(&descriptor, plan->leftovers.count, 4);
-	vec_for_each (leftover, &plan->leftovers)
+	buffer_put_uint(&descriptor, patches->leftovers.count, 4);
+	vec_for_each (leftover, &patches->leftovers)
 		put_pair(&descriptor, leftover->function, leftover->obstacle);
-	buffer_put_uint(&descriptor, plan->pinned.count, 4);
-	vec_for_each (range, &plan->pinned)
+	buffer_put_uint(&descriptor, patches->pinned.count, 4);
+	vec_for_each (range, &patches->pinned)
 		put_pair(&descriptor, range->start, range->end);
-	buffer_put_uint(&descriptor, plan->virtuals.count, 4);
-	vec_for_each (entry, &plan->virtuals)
+	buffer_put_uint(&descriptor, patches->virtuals.count, 4);
+	vec_for_each (entry, &patches->virtuals)
 		put_pair(&descriptor, entry->address, entry->target);
-	buffer_put_note(out, NOTE_OWNER, NOTE_PLAN, buffer_bytes(&descriptor));
+	buffer_put_note(out, NOTE_OWNER, NOTE_PATCH_TABLE, buffer_bytes(&descriptor));
 }
 
 static struct cursor
@@ -71,7 +71,7 @@ next_pair(struct cursor *list, uint64_t *ret_first, uint64_t *ret_second)
 }
 
 static bool
-read_lists(struct plan *plan, struct cursor *cursor)
+read_lists(struct patch_table *patches, struct cursor *cursor)
 {
 	uint64_t first, second, previous_end = 0;
 
@@ -79,67 +79,68 @@ read_lists(struct plan *plan, struct cursor *cursor)
 		if (first < previous_end || first > INT64_MAX)
 			return false;
 		previous_end = first + ENTRY_JUMP_LENGTH;
-		vec_push(&plan->entries, (struct plan_entry){first, second});
+		vec_push(&patches->entries, (struct patch_site){first, second});
 	}
 	for (struct cursor list = next_list(cursor); next_pair(&list, &first, &second);) {
 		if (second >= OBSTACLE_COUNT)
 			return false;
-		vec_push(&plan->leftovers, (struct plan_leftover){first, (enum obstacle)second});
+		vec_push(&patches->leftovers, (struct leftover){first, (enum obstacle)second});
 	}
 	for (struct cursor list = next_list(cursor); next_pair(&list, &first, &second);)
-		vec_push(&plan->pinned, (struct plan_range){first, second});
+		vec_push(&patches->pinned, (struct address_range){first, second});
 	for (struct cursor list = next_list(cursor); next_pair(&list, &first, &second);)
-		vec_push(&plan->virtuals, (struct plan_entry){first, second});
+		vec_push(&patches->virtuals, (struct patch_site){first, second});
 	return !cursor->bad && !cursor_left(cursor);
 }
 
 bool
-plan_parse(struct plan *plan, struct bytes descriptor)
+patch_table_parse(struct patch_table *patches, struct bytes descriptor)
 {
 	struct cursor cursor = cursor_over(descriptor);
 
-	*plan = (struct plan){0};
-	if (!note_check_version(&cursor, PLAN_SECTION, PLAN_VERSION))
+	*patches = (struct patch_table){0};
+	if (!note_check_version(&cursor, PATCH_TABLE_SECTION, PATCH_TABLE_VERSION))
 		return false;
-	plan->eh_frame = cursor_u64(&cursor);
-	return read_lists(plan, &cursor) || fail("%s is damaged", PLAN_SECTION);
+	patches->eh_frame = cursor_u64(&cursor);
+	return read_lists(patches, &cursor) || fail("%s is damaged", PATCH_TABLE_SECTION);
 }
 
 bool
-plan_read(struct plan *plan, const struct image *generation)
+patch_table_read(struct patch_table *patches, const struct image *generation)
 {
 	struct bytes descriptor;
 
-	*plan = (struct plan){0};
-	if (!image_note(generation, PLAN_SECTION, &descriptor))
-		return fail("%s: no %s, so it is not a generation", generation->path, PLAN_SECTION);
-	return plan_parse(plan, descriptor) || fail_context("%s", generation->path);
+	*patches = (struct patch_table){0};
+	if (!image_note(generation, PATCH_TABLE_SECTION, &descriptor))
+		return fail("%s: no %s, so it is not a generation", generation->path,
+			    PATCH_TABLE_SECTION);
+	return patch_table_parse(patches, descriptor) || fail_context("%s", generation->path);
 }
 
 void
-plan_deinit(struct plan *plan)
+patch_table_deinit(struct patch_table *patches)
 {
-	vec_deinit(&plan->entries);
-	vec_deinit(&plan->leftovers);
-	vec_deinit(&plan->pinned);
-	vec_deinit(&plan->virtuals);
+	vec_deinit(&patches->entries);
+	vec_deinit(&patches->leftovers);
+	vec_deinit(&patches->pinned);
+	vec_deinit(&patches->virtuals);
 }
 
 bool
-plan_pins(const struct plan *plan, uint64_t return_address)
+patch_table_pins(const struct patch_table *patches, uint64_t return_address)
 {
 	/* A call that never returns may be the last instruction of its function. */
 	const uint64_t call = return_address - 1;
-	const size_t count = count_up_to(plan->pinned.items, plan->pinned.count, start, call);
+	const size_t count = count_up_to(patches->pinned.items, patches->pinned.count, start, call);
 
-	return count && call < plan->pinned.items[count - 1].end;
+	return count && call < patches->pinned.items[count - 1].end;
 }
 
-const struct plan_entry *
-plan_virtual(const struct plan *plan, uint64_t function)
+const struct patch_site *
+patch_table_virtual(const struct patch_table *patches, uint64_t function)
 {
-	const struct plan_entry *const entries = plan->virtuals.items;
-	const size_t count = count_up_to(entries, plan->virtuals.count, address, function);
+	const struct patch_site *const entries = patches->virtuals.items;
+	const size_t count = count_up_to(entries, patches->virtuals.count, address, function);
 
 	return count && entries[count - 1].address == function ? &entries[count - 1] : NULL;
 }

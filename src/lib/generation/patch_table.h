@@ -4,12 +4,12 @@
  */
 #pragma once
 
-#include "lib/buffer.h"
-#include "lib/image.h"
+#include "lib/base/buffer.h"
+#include "lib/elf/image.h"
 
-#define PLAN_SECTION ".note.ocolos.plan"
+#define PATCH_TABLE_SECTION ".note.ocolos.plan"
 
-enum { PLAN_VERSION = 1, ENTRY_JUMP_LENGTH = 5, PAGE_BYTES = 4096 };
+enum { PATCH_TABLE_VERSION = 1, ENTRY_JUMP_LENGTH = 5, PAGE_BYTES = 4096 };
 
 /* The numbers are stored in generation files: add to the end only. */
 enum obstacle {
@@ -34,39 +34,35 @@ enum obstacle {
 const char *obstacle_name(enum obstacle obstacle);
 
 /* A jump to write over the original's code.  No two overlap, and none crosses a page boundary. */
-struct plan_entry {
+struct patch_site {
 	uint64_t address; /* of the jump; the same in every generation that moves this function */
 	uint64_t target;  /* from the start of the generation */
 };
 
-struct plan_leftover {
+struct leftover {
 	uint64_t function;
 	enum obstacle obstacle;
 };
 
-struct plan_range {
-	uint64_t start, end;
+struct patch_table {
+	uint64_t eh_frame;                /* from the start of the generation; ends in a zero */
+	VEC(struct patch_site) entries;   /* ascending */
+	VEC(struct leftover) leftovers;   /* ascending */
+	VEC(struct address_range) pinned; /* ascending; see patch_table_pins() */
+	VEC(struct patch_site) virtuals;  /* ascending; see patch_table_virtual() */
 };
 
-struct plan {
-	uint64_t eh_frame;                   /* from the start of the generation; ends in a zero */
-	VEC(struct plan_entry) entries;      /* ascending */
-	VEC(struct plan_leftover) leftovers; /* ascending */
-	VEC(struct plan_range) pinned;       /* ascending; see plan_pins() */
-	VEC(struct plan_entry) virtuals;     /* ascending; see plan_virtual() */
-};
-
-/* Appends the whole contents of PLAN_SECTION. */
-void plan_write(const struct plan *plan, struct buffer *out);
-MUST_CHECK bool plan_parse(struct plan *plan, struct bytes descriptor);
-MUST_CHECK bool plan_read(struct plan *plan, const struct image *generation);
-void plan_deinit(struct plan *plan);
+/* Appends the whole contents of PATCH_TABLE_SECTION. */
+void patch_table_write(const struct patch_table *patches, struct buffer *out);
+MUST_CHECK bool patch_table_parse(struct patch_table *patches, struct bytes descriptor);
+MUST_CHECK bool patch_table_read(struct patch_table *patches, const struct image *generation);
+void patch_table_deinit(struct patch_table *patches);
 
 /*
  * Whether a frame with this return address in the original may move neither into the generation
  * nor out of it, because it may hold the address of one layout's jump table.
  */
-bool plan_pins(const struct plan *plan, uint64_t return_address);
+bool patch_table_pins(const struct patch_table *patches, uint64_t return_address);
 
 /* The new address of a function whose vtable slots may be changed; NULL for any other. */
-const struct plan_entry *plan_virtual(const struct plan *plan, uint64_t function);
+const struct patch_site *patch_table_virtual(const struct patch_table *patches, uint64_t function);

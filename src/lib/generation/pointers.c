@@ -1,4 +1,4 @@
-#include "ocolos-swap/slots.h"
+#include "lib/generation/pointers.h"
 
 static bool
 section_has(const struct image *image, size_t index, uint64_t flag)

@@ -1,7 +1,7 @@
 /* The fields that the linker filled with addresses, as -Wl,--emit-relocs records them. */
 #pragma once
 
-#include "lib/program.h"
+#include "lib/bolt/program.h"
 
 struct slot {
 	uint64_t place;

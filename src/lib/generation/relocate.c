@@ -1,5 +1,5 @@
-#include "ocolos-swap/relocation.h"
-#include "ocolos-swap/x86_operands.h"
+#include "lib/generation/relocate.h"
+#include "lib/arch/x86/operands.h"
 
 enum { LARGEST_BLOCK = 1 << 30 };
 
@@ -126,7 +126,7 @@ adopt_section(struct relocation *relocation, const struct section *section)
 		return fail("section %s is damaged or out of reach", section->name);
 	if (strcmp(section->name, ".eh_frame") == 0)
 		relocation->eh_frame =
-			(struct plan_range){header->sh_addr, header->sh_addr + header->sh_size};
+			(struct address_range){header->sh_addr, header->sh_addr + header->sh_size};
 	else if ((header->sh_flags & SHF_EXECINSTR) || strncmp(section->name, ".rodata", 7) == 0 ||
 		 strcmp(section->name, ".gcc_except_table") == 0)
 		vec_push(&relocation->sections, section);
@@ -155,7 +155,7 @@ find_sections(struct relocation *relocation)
 static bool
 copy_sections(struct relocation *relocation)
 {
-	struct plan_range span = relocation->eh_frame;
+	struct address_range span = relocation->eh_frame;
 	uint64_t previous_end = 0;
 
 	vec_for_each (section, &relocation->sections) {

@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "lib/buffer.h"
-#include "lib/layout.h"
-#include "ocolos-swap/eh.h"
-#include "ocolos-swap/survey.h"
+#include "lib/base/buffer.h"
+#include "lib/bolt/layout.h"
+#include "lib/elf/eh_frame.h"
+#include "lib/generation/movability.h"
 
 struct fixup {
 	uint64_t place;
@@ -46,7 +46,7 @@ struct relocation {
 	uint64_t start;       /* a multiple of the page size */
 	struct buffer block;
 	VEC(const struct section *) sections; /* BOLT's, with code, jump tables or LSDAs */
-	struct plan_range eh_frame, eh_frame_header, copied_tables;
+	struct address_range eh_frame, eh_frame_header, copied_tables;
 	VEC(struct fixup) fixups;
 	int64_t least_shift, greatest_shift; /* beyond these, a field overflows */
 	VEC(struct link) links;

@@ -5,9 +5,9 @@
  * tables.  With no explanation, or with two, the function is left.  That also catches BOLT's own
  * mistakes, such as taking the address of an IFUNC's resolver for the function's.
  */
-#include "ocolos-swap/flow.h"
-#include "ocolos-swap/relocation.h"
-#include "ocolos-swap/x86_operands.h"
+#include "lib/arch/x86/operands.h"
+#include "lib/generation/equivalence.h"
+#include "lib/generation/relocate.h"
 
 /* BOLT may narrow an instruction, so the low half of a value stands for the whole. */
 struct operand_key {

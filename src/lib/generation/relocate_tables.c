@@ -1,5 +1,5 @@
 /* The jump tables of switches. */
-#include "ocolos-swap/relocation.h"
+#include "lib/generation/relocate.h"
 
 bool
 ends_at(const struct layout *layout, const struct function *function, uint64_t address)

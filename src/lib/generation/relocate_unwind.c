@@ -1,4 +1,4 @@
-#include "ocolos-swap/relocation.h"
+#include "lib/generation/relocate.h"
 
 /* Only a distance to the executable and an absolute address in the block depend on the shift. */
 static bool
@@ -68,7 +68,7 @@ struct unwind_writer {
 };
 
 static bool
-copy_record(struct unwind_writer *writer, struct region record, struct copy *ret)
+copy_record(struct unwind_writer *writer, struct located_bytes record, struct copy *ret)
 {
 	struct relocation *relocation = writer->relocation;
 
@@ -163,7 +163,8 @@ append_search_table(struct unwind_writer *writer)
 		buffer_put_uint(block, row->from - header, 4);
 		buffer_put_uint(block, row->to - header, 4);
 	}
-	relocation->eh_frame_header = (struct plan_range){header, relocation->start + block->size};
+	relocation->eh_frame_header =
+		(struct address_range){header, relocation->start + block->size};
 }
 
 static void
@@ -178,7 +179,7 @@ bool
 rebuild_unwind_tables(struct relocation *relocation)
 {
 	static const uint8_t zeros[4];
-	const struct region terminator = {.bytes = {zeros, sizeof(zeros)}};
+	const struct located_bytes terminator = {.bytes = {zeros, sizeof(zeros)}};
 	AUTO(unwind_writer_deinit)
 	struct unwind_writer writer = {
 		.relocation = relocation,

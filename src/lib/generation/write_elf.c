@@ -1,9 +1,10 @@
 /* Writes a generation as an ELF shared object that is already linked for its address. */
 #include <inttypes.h>
 
-#include "lib/generation_note.h"
-#include "ocolos-swap/generation.h"
-#include "ocolos-swap/relocation.h"
+#include "lib/bolt/generation_note.h"
+#include "lib/elf/note.h"
+#include "lib/generation/generation.h"
+#include "lib/generation/relocate.h"
 
 enum { SEGMENT_COUNT = 6, BUILD_ID_BYTES = 20, MOST_SECTIONS = 1000 };
 
@@ -49,7 +50,8 @@ append_section(struct writer *writer, const char *name, Elf64_Shdr header, struc
 }
 
 static uint32_t
-describe_block_part(struct writer *writer, const char *name, uint64_t flags, struct plan_range part)
+describe_block_part(struct writer *writer, const char *name, uint64_t flags,
+		    struct address_range part)
 {
 	const Elf64_Shdr header = {
 		.sh_type = SHT_PROGBITS,
@@ -112,7 +114,7 @@ write_block(struct writer *writer)
 
 		describe_block_part(
 			writer, (*section)->name, header->sh_flags & SHF_EXECINSTR,
-			(struct plan_range){header->sh_addr, header->sh_addr + header->sh_size});
+			(struct address_range){header->sh_addr, header->sh_addr + header->sh_size});
 	}
 	if (relocation->copied_tables.end > relocation->copied_tables.start)
 		describe_block_part(writer, ".rodata.copied", 0, relocation->copied_tables);
@@ -221,8 +223,8 @@ write_notes(struct writer *writer)
 	generation_note_deinit(&note);
 	append_section(writer, GENERATION_SECTION, header, buffer_bytes(&contents));
 	contents.size = 0;
-	plan_write(&writer->generation->plan, &contents);
-	append_section(writer, PLAN_SECTION, header, buffer_bytes(&contents));
+	patch_table_write(&writer->generation->patches, &contents);
+	append_section(writer, PATCH_TABLE_SECTION, header, buffer_bytes(&contents));
 }
 
 static Elf64_Phdr

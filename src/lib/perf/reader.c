@@ -1,8 +1,8 @@
 /* Hands out the records of batches that are parsed ahead. */
 #include <sys/param.h>
 
-#include "lib/perftext_internal.h"
-#include "lib/readahead.h"
+#include "lib/base/readahead.h"
+#include "lib/perf/script/internal.h"
 
 enum { RECORDS_AHEAD = 2, BRANCHES_AHEAD = 32 };
 

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "lib/input.h"
+#include "lib/base/input.h"
 
 /* The kernel's PID_MAX_LIMIT.  A larger number is some other field. */
 enum { LARGEST_PID = 4 << 20 };

@@ -1,6 +1,7 @@
-#include "lib/maps.h"
+#include "lib/proc/maps.h"
 
-#include "lib/proc.h"
+#include "lib/base/file.h"
+#include "lib/proc/procfs.h"
 
 static int
 peek(const struct cursor *line)

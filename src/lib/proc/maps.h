@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 #include <sys/types.h>
 
-#include "lib/alloc.h"
-#include "lib/cursor.h"
+#include "lib/base/cursor.h"
+#include "lib/base/vec.h"
 
 /* Sixteen times the kernel's default limit on mappings, and room for as many long lines. */
 enum { MAPS_MAX_COUNT = 1 << 20, MAPS_MAX_BYTES = 256 << 20 };

@@ -1,4 +1,4 @@
-#include "lib/proc.h"
+#include "lib/proc/procfs.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -12,47 +12,18 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { READ_SIZE = 4096, MAX_TEXT_SIZE = 4 << 20 };
+#include "lib/base/file.h"
+
+enum { MAX_TEXT_SIZE = 4 << 20 };
 /* Fields of /proc/PID/stat, as proc(5) numbers them. */
 enum { STAT_STATE = 3, STAT_USER = 14, STAT_SYSTEM = 15, STAT_START = 22, STAT_START_BRK = 47 };
-
-bool
-read_whole_file(const char *path, size_t limit, struct buffer *ret)
-{
-	AUTO(close_fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
-	char piece[READ_SIZE];
-
-	if (fd < 0)
-		return fail_errno("cannot open '%s'", path);
-	for (ssize_t size; (size = read(fd, piece, sizeof(piece))) != 0;) {
-		if (size < 0 && errno == EINTR)
-			continue;
-		if (size < 0)
-			return fail_errno("cannot read '%s'", path);
-		if (ret->size + (size_t)size > limit)
-			return fail("'%s' is longer than the limit of %zu bytes", path, limit);
-		buffer_put(ret, piece, (size_t)size);
-	}
-	return true;
-}
-
-static char *
-read_text(const char *path)
-{
-	AUTO(buffer_deinit) struct buffer text = {0};
-
-	if (!read_whole_file(path, MAX_TEXT_SIZE, &text))
-		return NULL;
-	buffer_put_string(&text, "");
-	return xstrdup((const char *)text.data);
-}
 
 static char *
 read_thread_text(pid_t pid, pid_t tid, const char *name)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/task/%d/%s", pid, tid, name);
 
-	return read_text(path);
+	return read_text_file(path, MAX_TEXT_SIZE);
 }
 
 /* The word at `index`, from 0, as a decimal number. */
@@ -334,7 +305,7 @@ check_no_tracer(pid_t pid, pid_t tid)
 static const char *
 yama_advice(void)
 {
-	AUTO_FREE char *scope = read_text("/proc/sys/kernel/yama/ptrace_scope");
+	AUTO_FREE char *scope = read_text_file("/proc/sys/kernel/yama/ptrace_scope", MAX_TEXT_SIZE);
 
 	switch (scope ? *scope : '\0') {
 	case '\0':

@@ -3,11 +3,8 @@
 
 #include <sys/types.h>
 
-#include "lib/buffer.h"
-#include "lib/maps.h"
-
-/* Appends a file whose size stat(2) may not tell.  More than `limit` bytes is a failure. */
-MUST_CHECK bool read_whole_file(const char *path, size_t limit, struct buffer *ret);
+#include "lib/base/buffer.h"
+#include "lib/proc/maps.h"
 
 struct thread_ids {
 	pid_t *items;

@@ -1,4 +1,4 @@
-#include "lib/tracee.h"
+#include "lib/proc/tracee.h"
 
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -10,6 +10,8 @@
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "lib/base/clock.h"
 
 /* The kernel's own results for a system call that it means to restart. */
 enum {
@@ -41,15 +43,6 @@ tracee_prepare(void)
 	sigemptyset(&child);
 	sigaddset(&child, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &child, NULL);
-}
-
-uint64_t
-tracee_clock(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
 /* A first thread that exits before the others lingers, and wait(2) says nothing of it. */
@@ -227,7 +220,7 @@ tracee_wait(struct tracee *tracee, uint64_t deadline)
 {
 	while (tracee->state == TRACEE_RUNNING) {
 		bool progressed = poll_event(tracee);
-		uint64_t now = tracee_clock();
+		uint64_t now = clock_now();
 
 		if (now >= deadline)
 			break;
@@ -263,7 +256,7 @@ tracee_release(struct tracee *tracee)
 	}
 	/* Only SIGKILL ends a stop.  Its parent hears of the death once we have collected it. */
 	tracee->state = TRACEE_RUNNING;
-	tracee_wait(tracee, tracee_clock() + 20 * (uint64_t)NAP_NS);
+	tracee_wait(tracee, clock_now() + 20 * (uint64_t)NAP_NS);
 }
 
 bool

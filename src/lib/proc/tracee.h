@@ -36,9 +36,6 @@ struct tracee {
 /* Blocks SIGCHLD, which the timed waits sleep on.  Call it before starting any thread. */
 void tracee_prepare(void);
 
-/* The monotonic clock, in nanoseconds.  Deadlines are given on it. */
-uint64_t tracee_clock(void);
-
 /*
  * Attaches to a thread and leaves it running.  Returns 0 or an errno value: ESRCH if the thread
  * has exited (the state is then TRACEE_GONE), EPERM if it has a tracer or is not ours to trace.

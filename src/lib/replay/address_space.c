@@ -1,7 +1,7 @@
-#include "lib/space.h"
+#include "lib/replay/address_space.h"
 
-#include "lib/generation_note.h"
-#include "lib/proc.h"
+#include "lib/bolt/generation_note.h"
+#include "lib/proc/procfs.h"
 
 /* A thread shares its process's space. */
 struct task {

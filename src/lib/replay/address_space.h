@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "lib/family.h"
-#include "lib/maps.h"
+#include "lib/proc/maps.h"
+#include "lib/replay/variants.h"
 
 /* The kernel's own bound on pids, and sixteen times its default one on mappings. */
 enum { MOST_TASKS = LARGEST_PID, MOST_REGIONS = 1 << 20 };

@@ -1,8 +1,8 @@
 /* Placing samples that come with no mapping, as plain `perf script` prints them. */
 #include <ctype.h>
 
-#include "lib/generation_note.h"
-#include "lib/space.h"
+#include "lib/bolt/generation_note.h"
+#include "lib/replay/address_space.h"
 
 /* For a PIE whose samples are all file offsets: any bias will do that no offset can reach. */
 #define NOTIONAL_BIAS (UINT64_C(1) << 46)

@@ -1,4 +1,4 @@
-#include "lib/code.h"
+#include "lib/replay/code.h"
 
 struct known_site {
 	uint64_t start;

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "lib/reverse_bat.h"
-#include "lib/x86.h"
+#include "lib/arch/insn.h"
+#include "lib/bolt/bat_reverse.h"
 
 struct code {
 	const struct program *program;

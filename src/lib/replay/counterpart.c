@@ -1,4 +1,4 @@
-#include "lib/twin.h"
+#include "lib/replay/counterpart.h"
 
 /* BAT lists nearly every event, so the one that is looked for is never far from an entry. */
 enum { MOST_UNLISTED_SITES = 4 };

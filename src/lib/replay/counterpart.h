@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "lib/blocks.h"
-#include "lib/code.h"
+#include "lib/bolt/blocks.h"
+#include "lib/replay/code.h"
 
 /* The original's side of every comparison. */
 struct origin {

@@ -1,4 +1,4 @@
-#include "lib/recording.h"
+#include "lib/replay/sample_stream.h"
 
 #include <inttypes.h>
 #include <signal.h>

@@ -1,8 +1,8 @@
 /* Sample text on its way through a filter: read, placed, counted, and judged at the end. */
 #pragma once
 
-#include "lib/cli.h"
-#include "lib/replay.h"
+#include "cli/cli.h"
+#include "lib/replay/step_cache.h"
 
 /* How lbrmap tells the next filter of an original that it could not find by itself. */
 #define ORIGINAL_COMMENT "# original: "

@@ -1,4 +1,4 @@
-#include "lib/walk.h"
+#include "lib/replay/step.h"
 
 static void
 move(struct walker *walker, struct move made)

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "lib/family.h"
+#include "lib/replay/variants.h"
 
 /* A taken branch, and the straight run from its target to the next one.  All three are places. */
 struct step_key {

@@ -1,4 +1,4 @@
-#include "lib/replay.h"
+#include "lib/replay/step_cache.h"
 
 #define KERNEL_START UINT64_C(0xffff800000000000)
 

@@ -1,8 +1,8 @@
 /* Whole samples, replayed step by step.  Each distinct step is walked once and then remembered. */
 #pragma once
 
-#include "lib/space.h"
-#include "lib/walk.h"
+#include "lib/replay/address_space.h"
+#include "lib/replay/step.h"
 
 /* A taken branch of the wanted layout, or a break in the path. */
 struct hop {

@@ -1,10 +1,12 @@
-#include "lib/family.h"
+#include "lib/replay/variants.h"
 
 #include <unistd.h>
 
-#include "lib/generation_note.h"
-#include "lib/original.h"
-#include "lib/proc.h"
+#include "cli/cli.h"
+#include "lib/bolt/bolted.h"
+#include "lib/bolt/find_original.h"
+#include "lib/bolt/generation_note.h"
+#include "lib/proc/procfs.h"
 
 struct verdict {
 	struct text_key file;

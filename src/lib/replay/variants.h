@@ -1,8 +1,8 @@
 /* A program's family: the original, and each BOLTed file and generation of it that is met. */
 #pragma once
 
-#include "lib/perftext.h"
-#include "lib/twin.h"
+#include "lib/perf/record.h"
+#include "lib/replay/counterpart.h"
 
 /*
  * A place is a link-time address with its file's number in the top bits.  Both special places

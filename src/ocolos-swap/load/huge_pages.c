@@ -1,12 +1,13 @@
-#include "ocolos-swap/huge.h"
+#include "ocolos-swap/load/huge_pages.h"
 
 #include <sys/mman.h>
 
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "lib/proc.h"
-#include "ocolos-swap/generation.h"
+#include "lib/base/file.h"
+#include "lib/generation/generation.h"
+#include "lib/proc/procfs.h"
 
 #ifndef MADV_COLLAPSE
 #define MADV_COLLAPSE 25

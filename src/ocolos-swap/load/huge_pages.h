@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "lib/diag.h"
+#include "lib/base/diag.h"
 
 /*
  * Brings the first `size` bytes of a file into the page cache as huge pages.  Any process that

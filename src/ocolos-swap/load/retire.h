@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "ocolos-swap/module.h"
+#include "ocolos-swap/process/object.h"
 
-/* How many bytes of the module the process has in memory. */
-uint64_t resident_bytes(const struct target *target, const struct module *module);
+/* How many bytes of the object the process has in memory. */
+uint64_t resident_bytes(const struct process *process, const struct object *object);
 
 /* Gives back the pages of each generation but `active`, which may be NULL. */
-MUST_CHECK bool retire_generations(struct target *target, const struct module *active);
+MUST_CHECK bool retire_generations(struct process *process, const struct object *active);

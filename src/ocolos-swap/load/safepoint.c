@@ -1,4 +1,4 @@
-#include "ocolos-swap/safepoint.h"
+#include "ocolos-swap/load/safepoint.h"
 
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -14,7 +14,7 @@ enum { STARTING_FRAMES = 2 };
  * stub, it would go on with the sequence after others had run on its CPU.
  */
 static bool
-is_in_restartable_sequence(const struct target *target, const struct tracee *tracee)
+is_in_restartable_sequence(const struct process *process, const struct tracee *tracee)
 {
 	struct __ptrace_rseq_configuration configuration;
 	struct rseq_cs sequence;
@@ -24,17 +24,17 @@ is_in_restartable_sequence(const struct target *target, const struct tracee *tra
 		   &configuration) < 0 ||
 	    !configuration.rseq_abi_pointer)
 		return false;
-	if (!target_read(target, configuration.rseq_abi_pointer + offsetof(struct rseq, rseq_cs),
-			 &pointer, sizeof(pointer)))
+	if (!process_read(process, configuration.rseq_abi_pointer + offsetof(struct rseq, rseq_cs),
+			  &pointer, sizeof(pointer)))
 		return true;
-	return pointer && (!target_read(target, pointer, &sequence, sizeof(sequence)) ||
+	return pointer && (!process_read(process, pointer, &sequence, sizeof(sequence)) ||
 			   tracee->regs.rip - sequence.start_ip < sequence.post_commit_offset);
 }
 
 bool
-can_run_stub(const struct target *target, const struct tracee *tracee)
+can_run_stub(const struct process *process, const struct tracee *tracee)
 {
-	return !is_in_restartable_sequence(target, tracee);
+	return !is_in_restartable_sequence(process, tracee);
 }
 
 /* Asleep in a call that neither malloc nor the dynamic linker sleeps in. */
@@ -61,21 +61,21 @@ is_waiting_for_work(const struct tracee *tracee)
 }
 
 static bool
-has_role(const struct frame *frame, enum module_role role)
+has_role(const struct frame *frame, enum object_role role)
 {
-	return frame->module && frame->module->role == role;
+	return frame->object && frame->object->role == role;
 }
 
 /* Whether the frame is the program's and its name has one of the words, or is yet to be known. */
 static bool
-may_be_named(const struct target *target, const struct frame *frame, const char *const *words)
+may_be_named(const struct process *process, const struct frame *frame, const char *const *words)
 {
 	const struct function *const function =
-		module_function(target, frame->module, frame_place(frame));
+		object_function(process, frame->object, frame_place(frame));
 
 	if (!function)
-		return has_role(frame, MODULE_GENERATION) &&
-		       frame->module->layout_state == LAYOUT_UNREAD;
+		return has_role(frame, OBJECT_GENERATION) &&
+		       frame->object->layout_state == LAYOUT_UNREAD;
 	for (; *words; words++)
 		if (strcasestr(function->name, *words))
 			return true;
@@ -83,12 +83,12 @@ may_be_named(const struct target *target, const struct frame *frame, const char 
 }
 
 bool
-is_unwinding(const struct target *target, const struct stack *stack)
+is_unwinding(const struct process *process, const struct stack *stack)
 {
 	static const char *const unwinder[] = {"_Unwind_", NULL};
 
 	vec_for_each (frame, &stack->frames)
-		if (has_role(frame, MODULE_UNWINDER) || may_be_named(target, frame, unwinder))
+		if (has_role(frame, OBJECT_UNWINDER) || may_be_named(process, frame, unwinder))
 			return true;
 	return false;
 }
@@ -101,29 +101,29 @@ static const char *const runtime_words[] = {
 };
 
 bool
-can_call_runtime(const struct target *target, const struct tracee *tracee,
+can_call_runtime(const struct process *process, const struct tracee *tracee,
 		 const struct stack *stack, bool program_has_allocator)
 {
 	const struct frame *const frames = stack->frames.items;
 	size_t inner = 0, outer = stack->frames.count;
 
 	if (!stack->complete || stack->in_signal_handler || !tracee->regs.fs_base ||
-	    is_unwinding(target, stack))
+	    is_unwinding(process, stack))
 		return false;
-	if (!has_role(&frames[outer - 1], MODULE_LIBC)) /* _start, in any layout */
+	if (!has_role(&frames[outer - 1], OBJECT_LIBC)) /* _start, in any layout */
 		outer--;
-	for (int i = 0; i < STARTING_FRAMES && outer && has_role(&frames[outer - 1], MODULE_LIBC);
+	for (int i = 0; i < STARTING_FRAMES && outer && has_role(&frames[outer - 1], OBJECT_LIBC);
 	     i++)
 		outer--;
 	if (is_waiting_for_work(tracee))
-		while (inner < outer && has_role(&frames[inner], MODULE_LIBC))
+		while (inner < outer && has_role(&frames[inner], OBJECT_LIBC))
 			inner++;
 
 	for (const struct frame *frame = frames + inner; frame < frames + outer; frame++) {
-		if (has_role(frame, MODULE_LIBC) || has_role(frame, MODULE_LOADER) ||
-		    has_role(frame, MODULE_ALLOCATOR))
+		if (has_role(frame, OBJECT_LIBC) || has_role(frame, OBJECT_LOADER) ||
+		    has_role(frame, OBJECT_ALLOCATOR))
 			return false;
-		if (program_has_allocator && may_be_named(target, frame, runtime_words))
+		if (program_has_allocator && may_be_named(process, frame, runtime_words))
 			return false;
 	}
 	/* With libc's frames alone, the thread is starting or exiting. */

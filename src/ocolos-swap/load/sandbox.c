@@ -1,4 +1,4 @@
-#include "ocolos-swap/confinement.h"
+#include "ocolos-swap/load/sandbox.h"
 
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -9,9 +9,10 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "ocolos-swap/bpf.h"
-#include "ocolos-swap/hold.h"
-#include "ocolos-swap/stub.h"
+#include "lib/base/clock.h"
+#include "ocolos-swap/load/seccomp_eval.h"
+#include "ocolos-swap/load/stub.h"
+#include "ocolos-swap/process/stop_one.h"
 
 #define ANY ANY_ARGUMENT
 #define CALL(name, ...)                                                                            \
@@ -62,7 +63,7 @@ struct inspection {
 };
 
 static bool
-check_filters(const struct target *target, pid_t tid, enum intrusion intrusion)
+check_filters(const struct process *process, pid_t tid, enum intrusion intrusion)
 {
 	static struct sock_filter filter[BPF_MAXINSNS];
 	long length;
@@ -74,33 +75,33 @@ check_filters(const struct target *target, pid_t tid, enum intrusion intrusion)
 				return fail(
 					"the seccomp filter of process %d would deny %s or kill "
 					"for it; allow that call",
-					target->pid, need->call.name);
+					process->pid, need->call.name);
 	return errno == ENOENT || errno == ESRCH ||
 	       fail("process %d has a seccomp filter that only an unconfined root may read; "
 		    "give --ignore-seccomp if it allows dlopen",
-		    target->pid);
+		    process->pid);
 }
 
 static enum visit
-inspect(struct target *target, struct tracee *tracee, void *context)
+inspect(struct process *process, struct tracee *tracee, void *context)
 {
 	struct inspection *const inspection = context;
 
 	inspection->done = true;
-	if (!check_filters(target, tracee->tid, INTRUSION_STOP)) {
+	if (!check_filters(process, tracee->tid, INTRUSION_STOP)) {
 		tracee_avoid_restart_syscall(tracee);
 		return VISIT_FAILED;
 	}
-	return check_filters(target, tracee->tid, inspection->intrusion) ? VISIT_NEXT
-									 : VISIT_FAILED;
+	return check_filters(process, tracee->tid, inspection->intrusion) ? VISIT_NEXT
+									  : VISIT_FAILED;
 }
 
 static bool
-check_seccomp(struct target *target, pid_t tid, enum intrusion intrusion)
+check_seccomp(struct process *process, pid_t tid, enum intrusion intrusion)
 {
 	struct inspection inspection = {.intrusion = intrusion};
 	const struct visitor visitor = {.held = inspect, .context = &inspection};
-	const uint64_t deadline = tracee_clock() + target->timeout;
+	const uint64_t deadline = clock_now() + process->timeout;
 	uint64_t mode;
 
 	/* The line is missing if the thread has exited, or the kernel has no seccomp. */
@@ -108,37 +109,37 @@ check_seccomp(struct target *target, pid_t tid, enum intrusion intrusion)
 		return true;
 	if (mode != SECCOMP_MODE_FILTER)
 		return fail("process %d is in strict seccomp mode, which would kill it",
-			    target->pid);
-	while (visit_thread(target, tid, &visitor) != VISIT_FAILED) {
-		if (inspection.done || thread_kind(target, tid) < THREAD_USER)
+			    process->pid);
+	while (visit_thread(process, tid, &visitor) != VISIT_FAILED) {
+		if (inspection.done || thread_kind(process, tid) < THREAD_USER)
 			return true;
-		if (tracee_clock() >= deadline)
-			return proc_explain_refusal(target->pid, tid);
+		if (clock_now() >= deadline)
+			return proc_explain_refusal(process->pid, tid);
 		usleep(1000);
 	}
 	return false;
 }
 
 static bool
-check_shadow_stack(const struct target *target, pid_t tid)
+check_shadow_stack(const struct process *process, pid_t tid)
 {
 	AUTO_FREE char *features = proc_status_text(tid, "x86_Thread_features");
 
 	return !features || !strstr(features, "shstk") ||
 	       fail("process %d enforces a shadow stack, so its frames cannot move; start it without",
-		    target->pid);
+		    process->pid);
 }
 
 bool
-confinement_check(struct target *target, enum intrusion intrusion, bool ignore_seccomp)
+confinement_check(struct process *process, enum intrusion intrusion, bool ignore_seccomp)
 {
 	AUTO_FREE struct thread_ids threads = {0};
 
-	if (!list_user_threads(target, &threads))
+	if (!list_user_threads(process, &threads))
 		return false;
 	vec_for_each (tid, &threads)
-		if (!check_shadow_stack(target, *tid) ||
-		    (!ignore_seccomp && !check_seccomp(target, *tid, intrusion)))
+		if (!check_shadow_stack(process, *tid) ||
+		    (!ignore_seccomp && !check_seccomp(process, *tid, intrusion)))
 			return false;
 	return true;
 }

@@ -6,11 +6,11 @@
  */
 #pragma once
 
-#include "ocolos-swap/target.h"
+#include "ocolos-swap/process/process.h"
 
 /* Each includes those before it. */
 enum intrusion { INTRUSION_STOP, INTRUSION_ADVISE, INTRUSION_MAP, INTRUSION_DLOPEN };
 
 /* Stops a thread for a moment only if it has a filter, which cannot be read otherwise. */
-MUST_CHECK bool confinement_check(struct target *target, enum intrusion intrusion,
+MUST_CHECK bool confinement_check(struct process *process, enum intrusion intrusion,
 				  bool ignore_seccomp);

@@ -1,4 +1,4 @@
-#include "ocolos-swap/bpf.h"
+#include "ocolos-swap/load/seccomp_eval.h"
 
 #include <linux/audit.h>
 #include <linux/seccomp.h>

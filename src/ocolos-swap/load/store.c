@@ -1,4 +1,4 @@
-#include "ocolos-swap/store.h"
+#include "ocolos-swap/load/store.h"
 
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -15,8 +15,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "lib/generation_note.h"
-#include "lib/trusted_dir.h"
+#include "lib/base/file.h"
+#include "lib/base/trusted_dir.h"
+#include "lib/bolt/generation_note.h"
 
 /* Others may pass through, so that a target of another user can reach its file. */
 enum { DIRECTORY_MODE = 0711, MAX_PROGRAM_NAME = 64, MAX_PATH_LENGTH = 1024 };
@@ -54,9 +55,9 @@ check_ancestor(int root, const char *path)
 
 /* With a mode of 0 it creates nothing, and gives -1 for a directory that it could create. */
 static bool
-open_directory(const struct target *target, const char *path, mode_t mode, int *ret)
+open_directory(const struct process *process, const char *path, mode_t mode, int *ret)
 {
-	AUTO_FREE char *its_root = xasprintf("/proc/%d/root", target->live_tid);
+	AUTO_FREE char *its_root = xasprintf("/proc/%d/root", process->live_tid);
 	AUTO(close_fd) int root = open(its_root, O_PATH | O_CLOEXEC);
 
 	if (root < 0)
@@ -73,22 +74,22 @@ open_directory(const struct target *target, const char *path, mode_t mode, int *
 }
 
 bool
-store_check(const struct target *target, const char *root)
+store_check(const struct process *process, const char *root)
 {
 	AUTO_FREE char *path = root_path(root);
 	AUTO(close_fd) int fd = -1;
 
-	return open_directory(target, path, 0, &fd);
+	return open_directory(process, path, 0, &fd);
 }
 
 bool
-store_open(struct store *store, const struct target *target, const char *root)
+store_open(struct store *store, const struct process *process, const char *root)
 {
 	AUTO_FREE char *path = root_path(root);
 
-	store->path = xasprintf("%s/%d-%" PRIu64, path, target->pid, target->stat.start_time);
-	return open_directory(target, path, DIRECTORY_MODE, &store->root_fd) &&
-	       open_directory(target, store->path, DIRECTORY_MODE, &store->fd);
+	store->path = xasprintf("%s/%d-%" PRIu64, path, process->pid, process->stat.start_time);
+	return open_directory(process, path, DIRECTORY_MODE, &store->root_fd) &&
+	       open_directory(process, store->path, DIRECTORY_MODE, &store->fd);
 }
 
 void
@@ -119,13 +120,13 @@ grant_by_acl(int fd, uid_t user)
 
 /* Not for all to read: the file shows the program's code, and where in memory it lies. */
 static bool
-let_target_read(int fd, const struct target *target)
+let_target_read(int fd, const struct process *process)
 {
 	enum { FILE_SYSTEM_ID = 3 };
 	uint64_t user, group;
 
-	if (!proc_status_number(target->live_tid, "Uid", FILE_SYSTEM_ID, &user) ||
-	    !proc_status_number(target->live_tid, "Gid", FILE_SYSTEM_ID, &group))
+	if (!proc_status_number(process->live_tid, "Uid", FILE_SYSTEM_ID, &user) ||
+	    !proc_status_number(process->live_tid, "Gid", FILE_SYSTEM_ID, &group))
 		return false;
 	if (user == geteuid() ? fchmod(fd, S_IRUSR) == 0 : grant_by_acl(fd, (uid_t)user))
 		return true;
@@ -134,13 +135,13 @@ let_target_read(int fd, const struct target *target)
 }
 
 int
-store_create(const struct store *store, const struct target *target, const char *name)
+store_create(const struct store *store, const struct process *process, const char *name)
 {
 	int fd = openat(store->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR);
 
 	if (fd < 0) {
 		fail_errno("cannot create %s/%s", store->path, name);
-	} else if (!let_target_read(fd, target)) {
+	} else if (!let_target_read(fd, process)) {
 		fail_context("%s/%s", store->path, name);
 		store_remove(store, name);
 		close(fd);
@@ -236,11 +237,11 @@ store_clean(const struct store *store)
 }
 
 static char *
-file_name(const struct target *target, unsigned number)
+file_name(const struct process *process, unsigned number)
 {
 	char *const name =
 		xasprintf("%.*s" GENERATION_NAME_MIDDLE "%u" GENERATION_NAME_END, MAX_PROGRAM_NAME,
-			  basename(target->program.image.path), number);
+			  basename(process->program.image.path), number);
 
 	for (char *letter = name; *letter; letter++)
 		if (!isalnum((unsigned char)*letter) && !strchr("+-.", *letter))
@@ -250,10 +251,10 @@ file_name(const struct target *target, unsigned number)
 
 /* A file that a killed swap left may be about to be loaded, so its name is never used again. */
 char *
-store_unused_name(const struct store *store, const struct target *target, unsigned number)
+store_unused_name(const struct store *store, const struct process *process, unsigned number)
 {
 	for (;; number++) {
-		char *const name = file_name(target, number);
+		char *const name = file_name(process, number);
 
 		if (faccessat(store->fd, name, F_OK, AT_SYMLINK_NOFOLLOW) != 0)
 			return name;

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "ocolos-swap/target.h"
+#include "ocolos-swap/process/process.h"
 
 struct store {
 	char *path;  /* of the process's directory, in the target's name space */
@@ -21,13 +21,13 @@ struct store {
 	}
 
 /* `root` is an absolute path, or NULL for the default.  Creates what is missing. */
-MUST_CHECK bool store_open(struct store *store, const struct target *target, const char *root);
+MUST_CHECK bool store_open(struct store *store, const struct process *process, const char *root);
 /* Makes the same checks on as much as exists, and creates nothing. */
-MUST_CHECK bool store_check(const struct target *target, const char *root);
+MUST_CHECK bool store_check(const struct process *process, const char *root);
 void store_deinit(struct store *store);
 
 /* A new file that the target can read, open for writing; -1 after a failure. */
-MUST_CHECK int store_create(const struct store *store, const struct target *target,
+MUST_CHECK int store_create(const struct store *store, const struct process *process,
 			    const char *name);
 void store_remove(const struct store *store, const char *name);
 
@@ -35,4 +35,4 @@ void store_remove(const struct store *store, const char *name);
 void store_clean(const struct store *store);
 
 /* The first free name of a generation with this number or a higher one, to be freed. */
-char *store_unused_name(const struct store *store, const struct target *target, unsigned number);
+char *store_unused_name(const struct store *store, const struct process *process, unsigned number);

@@ -1,4 +1,4 @@
-#include "ocolos-swap/stub.h"
+#include "ocolos-swap/load/stub.h"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>

@@ -14,7 +14,7 @@
 
 #include <limits.h>
 
-#include "lib/cursor.h"
+#include "lib/base/cursor.h"
 
 /* A routine's result is 0, a negated errno value, or the address of a message. */
 enum stub_routine {

@@ -1,10 +1,10 @@
-#include "ocolos-swap/entries.h"
+#include "ocolos-swap/patch/entry_jumps.h"
 
 #include <sys/param.h>
 
 #include <inttypes.h>
 
-#include "lib/x86.h"
+#include "lib/arch/insn.h"
 
 enum { JUMP_OPCODE = 0xe9 };
 
@@ -15,55 +15,55 @@ page_of(uint64_t address)
 }
 
 static struct bytes
-original_bytes(const struct target *target, uint64_t address)
+original_bytes(const struct process *process, uint64_t address)
 {
-	return image_bytes_at(&target->program.image, address - target->bias);
+	return image_bytes_at(&process->program.image, address - process->bias);
 }
 
 static uint64_t
-entry_of(const struct target *target, const struct function *function)
+entry_of(const struct process *process, const struct function *function)
 {
-	const uint64_t start = function->address + target->bias;
+	const uint64_t start = function->address + process->bias;
 
 	return start +
-	       (x86_starts_with_endbr(original_bytes(target, start)) ? X86_ENDBR_LENGTH : 0);
+	       (x86_starts_with_endbr(original_bytes(process, start)) ? X86_ENDBR_LENGTH : 0);
 }
 
 /* The destination of a jump into a generation, or 0. */
 static uint64_t
-decode_jump(const struct target *target, uint64_t address, const uint8_t *bytes)
+decode_jump(const struct process *process, uint64_t address, const uint8_t *bytes)
 {
 	int32_t distance;
 
 	memcpy(&distance, bytes + 1, sizeof(distance));
 	const uint64_t destination = address + ENTRY_JUMP_LENGTH + (uint64_t)(int64_t)distance;
-	const struct module *const module = module_containing(target, destination);
-	return bytes[0] == JUMP_OPCODE && module && module->role == MODULE_GENERATION ? destination
+	const struct object *const object = object_containing(process, destination);
+	return bytes[0] == JUMP_OPCODE && object && object->role == OBJECT_GENERATION ? destination
 										      : 0;
 }
 
 /* Compares the text from `start` to `end`, within one page, with the executable. */
 static bool
-scan_page(struct jumps *jumps, const struct target *target, uint64_t start, uint64_t end,
+scan_page(struct jumps *jumps, const struct process *process, uint64_t start, uint64_t end,
 	  uint64_t *foreign)
 {
-	const struct program *const program = &target->program;
-	const uint8_t *const original = original_bytes(target, start).data;
+	const struct program *const program = &process->program;
+	const uint8_t *const original = original_bytes(process, start).data;
 	uint8_t live[PAGE_BYTES];
 
-	if (!target_read(target, start, live, end - start))
+	if (!process_read(process, start, live, end - start))
 		return false;
 	size_t i = count_up_to(program->functions.items, program->functions.count, address,
-			       start - target->bias - X86_ENDBR_LENGTH - 1);
+			       start - process->bias - X86_ENDBR_LENGTH - 1);
 	for (; i < program->functions.count; i++) {
-		const uint64_t entry = entry_of(target, &program->functions.items[i]);
+		const uint64_t entry = entry_of(process, &program->functions.items[i]);
 
 		if (entry + ENTRY_JUMP_LENGTH > end)
 			break;
 		if (entry < start)
 			continue;
 		const size_t at = entry - start;
-		const uint64_t destination = decode_jump(target, entry, live + at);
+		const uint64_t destination = decode_jump(process, entry, live + at);
 		if (destination && memcmp(live + at, original + at, ENTRY_JUMP_LENGTH) != 0) {
 			vec_push(jumps, (struct jump){entry, destination});
 			memcpy(live + at, original + at, ENTRY_JUMP_LENGTH);
@@ -77,31 +77,31 @@ scan_page(struct jumps *jumps, const struct target *target, uint64_t start, uint
 
 /* Only a page that the process has a private copy of can differ from the file. */
 static bool
-scan_segment(struct jumps *jumps, const struct target *target, const Elf64_Phdr *segment,
+scan_segment(struct jumps *jumps, const struct process *process, const Elf64_Phdr *segment,
 	     uint64_t *foreign)
 {
-	const uint64_t start = segment->p_vaddr + target->bias, end = start + segment->p_filesz;
+	const uint64_t start = segment->p_vaddr + process->bias, end = start + segment->p_filesz;
 	AUTO_FREE uint8_t *states =
-		target_page_states(target, page_of(start), page_of(end + PAGE_BYTES - 1));
+		process_page_states(process, page_of(start), page_of(end + PAGE_BYTES - 1));
 	const uint8_t *state = states;
 
 	if (!states)
 		return false;
 	for (uint64_t page = page_of(start); page < end; page += PAGE_BYTES)
-		if (*state++ == PAGE_PRIVATE && !scan_page(jumps, target, MAX(page, start),
+		if (*state++ == PAGE_PRIVATE && !scan_page(jumps, process, MAX(page, start),
 							   MIN(page + PAGE_BYTES, end), foreign))
 			return false;
 	return true;
 }
 
 bool
-jumps_read(struct jumps *jumps, const struct target *target, uint64_t *ret_foreign)
+jumps_read(struct jumps *jumps, const struct process *process, uint64_t *ret_foreign)
 {
 	jumps->count = 0;
 	*ret_foreign = 0;
-	vec_for_each (segment, &target->program.image.segments)
+	vec_for_each (segment, &process->program.image.segments)
 		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) && segment->p_filesz &&
-		    !scan_segment(jumps, target, segment, ret_foreign))
+		    !scan_segment(jumps, process, segment, ret_foreign))
 			return false;
 	return true;
 }
@@ -116,7 +116,7 @@ jump_by_address(const struct jumps *jumps, uint64_t address)
 }
 
 static void
-add_change(struct patch *patch, const struct target *target, struct jump jump, bool is_jump_now)
+add_change(struct patch *patch, const struct process *process, struct jump jump, bool is_jump_now)
 {
 	struct change change = {jump.address, {JUMP_OPCODE}, .covers_instructions = !is_jump_now};
 	const uint32_t distance = (uint32_t)(jump.target - jump.address - ENTRY_JUMP_LENGTH);
@@ -124,46 +124,46 @@ add_change(struct patch *patch, const struct target *target, struct jump jump, b
 	if (jump.target)
 		memcpy(change.bytes + 1, &distance, sizeof(distance));
 	else
-		memcpy(change.bytes, original_bytes(target, jump.address).data, ENTRY_JUMP_LENGTH);
+		memcpy(change.bytes, original_bytes(process, jump.address).data, ENTRY_JUMP_LENGTH);
 	vec_push(&patch->changes, change);
 }
 
 /* A jump that jumps_read() would miss could never be taken out again. */
 static bool
-check_entry(const struct target *target, uint64_t address)
+check_entry(const struct process *process, uint64_t address)
 {
 	const struct function *const function =
-		function_containing(&target->program, address - target->bias);
+		function_containing(&process->program, address - process->bias);
 
-	return (function && entry_of(target, function) == address &&
+	return (function && entry_of(process, function) == address &&
 		page_of(address) == page_of(address + ENTRY_JUMP_LENGTH - 1) &&
-		original_bytes(target, address).size >= ENTRY_JUMP_LENGTH) ||
+		original_bytes(process, address).size >= ENTRY_JUMP_LENGTH) ||
 	       fail("the generation wants a jump at %#" PRIx64 ", which is no function's entry",
-		    address - target->bias);
+		    address - process->bias);
 }
 
 static bool
-list_changes(struct patch *patch, const struct target *target, const struct jumps *present,
-	     const struct module *generation)
+list_changes(struct patch *patch, const struct process *process, const struct jumps *present,
+	     const struct object *generation)
 {
 	size_t old = 0;
 
-	for (size_t i = 0; generation && i < generation->plan.entries.count; i++) {
-		const struct plan_entry *const entry = &generation->plan.entries.items[i];
-		const struct jump jump = {entry->address + target->bias,
+	for (size_t i = 0; generation && i < generation->patches.entries.count; i++) {
+		const struct patch_site *const entry = &generation->patches.entries.items[i];
+		const struct jump jump = {entry->address + process->bias,
 					  entry->target + generation->mapping.start};
 
-		if (!check_entry(target, jump.address))
+		if (!check_entry(process, jump.address))
 			return false;
 		for (; old < present->count && present->items[old].address < jump.address; old++)
-			add_change(patch, target, (struct jump){present->items[old].address, 0},
+			add_change(patch, process, (struct jump){present->items[old].address, 0},
 				   true);
 		const bool is_jump_now = jump_by_address(present, jump.address) != NULL;
 		old += is_jump_now;
-		add_change(patch, target, jump, is_jump_now);
+		add_change(patch, process, jump, is_jump_now);
 	}
 	for (; old < present->count; old++)
-		add_change(patch, target, (struct jump){present->items[old].address, 0}, true);
+		add_change(patch, process, (struct jump){present->items[old].address, 0}, true);
 	return true;
 }
 
@@ -181,10 +181,10 @@ list_spans(struct patch *patch)
 }
 
 bool
-patch_prepare(struct patch *patch, const struct target *target, const struct jumps *present,
-	      const struct module *generation)
+patch_prepare(struct patch *patch, const struct process *process, const struct jumps *present,
+	      const struct object *generation)
 {
-	if (!list_changes(patch, target, present, generation))
+	if (!list_changes(patch, process, present, generation))
 		return false;
 	list_spans(patch);
 	vec_for_each (span, &patch->spans) {
@@ -193,8 +193,8 @@ patch_prepare(struct patch *patch, const struct target *target, const struct jum
 
 		/* Writing the same bytes back makes the kernel copy the page now, not in the pause.
 		 */
-		if (!target_read(target, span->address, bytes, span->size) ||
-		    !target_write(target, span->address, bytes, span->size))
+		if (!process_read(process, span->address, bytes, span->size) ||
+		    !process_write(process, span->address, bytes, span->size))
 			return false;
 	}
 	return true;
@@ -220,7 +220,7 @@ patch_avoid(struct patch *patch, uint64_t pc)
 }
 
 bool
-patch_apply(struct patch *patch, const struct target *target)
+patch_apply(struct patch *patch, const struct process *process)
 {
 	struct change *const changes = patch->changes.items;
 	size_t next = 0, kept = 0;
@@ -241,7 +241,7 @@ patch_apply(struct patch *patch, const struct target *target)
 			       ENTRY_JUMP_LENGTH);
 			changed = true;
 		}
-		if (changed && !target_write(target, span->address, bytes, span->size))
+		if (changed && !process_write(process, span->address, bytes, span->size))
 			return false;
 	}
 	patch->changes.count = kept;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "ocolos-swap/module.h"
+#include "ocolos-swap/process/object.h"
 
 struct jump {
 	uint64_t address, target; /* at run time; the target is 0 for the original bytes */
@@ -16,7 +16,8 @@ struct jumps {
 };
 
 /* Finds the jumps in place.  `ret_foreign` is the address of someone else's change, or 0. */
-MUST_CHECK bool jumps_read(struct jumps *jumps, const struct target *target, uint64_t *ret_foreign);
+MUST_CHECK bool jumps_read(struct jumps *jumps, const struct process *process,
+			   uint64_t *ret_foreign);
 
 /* The jump at a run-time address, or NULL. */
 const struct jump *jump_by_address(const struct jumps *jumps, uint64_t address);
@@ -44,12 +45,12 @@ struct patch {
  * Does all that can be done while the target runs, for a switch from the `present` jumps to those
  * of a generation, or with NULL to none.
  */
-MUST_CHECK bool patch_prepare(struct patch *patch, const struct target *target,
-			      const struct jumps *present, const struct module *generation);
+MUST_CHECK bool patch_prepare(struct patch *patch, const struct process *process,
+			      const struct jumps *present, const struct object *generation);
 void patch_deinit(struct patch *patch);
 
 /* Puts off the change, if any, that would break a thread which resumes at `pc`. */
 void patch_avoid(struct patch *patch, uint64_t pc);
 
 /* Makes the changes that were not put off, and keeps the rest.  No thread may be running. */
-MUST_CHECK bool patch_apply(struct patch *patch, const struct target *target);
+MUST_CHECK bool patch_apply(struct patch *patch, const struct process *process);

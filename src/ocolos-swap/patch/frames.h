@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "ocolos-swap/module.h"
+#include "ocolos-swap/process/object.h"
 
 struct migration_report {
 	size_t moved;
@@ -13,5 +13,5 @@ struct migration_report {
 };
 
 /* `destination` is a generation whose layout has been read, or NULL for the original. */
-MUST_CHECK bool migrate_frames(struct target *target, const struct module *destination,
+MUST_CHECK bool migrate_frames(struct process *process, const struct object *destination,
 			       struct migration_report *ret);

@@ -1,7 +1,7 @@
 /* The one step for which all threads stand still: writing the entries and the vtables. */
 #pragma once
 
-#include "ocolos-swap/vtables.h"
+#include "ocolos-swap/patch/vtables.h"
 
 struct pause_report {
 	uint64_t longest; /* nanoseconds */
@@ -10,5 +10,5 @@ struct pause_report {
 };
 
 /* What remains in the patch are entries that some thread would not leave. */
-MUST_CHECK bool pause_and_patch(struct target *target, struct patch *patch,
+MUST_CHECK bool pause_and_patch(struct process *process, struct patch *patch,
 				struct vtable_patch *vtables, struct pause_report *ret);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "ocolos-swap/entries.h"
+#include "ocolos-swap/patch/entry_jumps.h"
 
 struct vtable_patch {
 	VEC(struct span) spans; /* still to be written */
@@ -14,9 +14,9 @@ struct vtable_patch {
 };
 
 /* Does all that can be done while the target runs.  With NULL it restores the original slots. */
-MUST_CHECK bool vtable_patch_prepare(struct vtable_patch *patch, const struct target *target,
-				     const struct module *generation);
+MUST_CHECK bool vtable_patch_prepare(struct vtable_patch *patch, const struct process *process,
+				     const struct object *generation);
 void vtable_patch_deinit(struct vtable_patch *patch);
 
 /* No thread may be running, since the kernel does not promise to write a word in one piece. */
-MUST_CHECK bool vtable_patch_apply(struct vtable_patch *patch, const struct target *target);
+MUST_CHECK bool vtable_patch_apply(struct vtable_patch *patch, const struct process *process);

@@ -1,27 +1,28 @@
-#include "ocolos-swap/module.h"
+#include "ocolos-swap/process/object.h"
 
-#include "lib/generation_note.h"
+#include "lib/base/file.h"
+#include "lib/bolt/generation_note.h"
 
 enum { MAX_COPIED_IMAGE = 64 << 20 };
 
 static struct cursor
-dynamic_table(const struct module *module, int64_t tag)
+dynamic_table(const struct object *object, int64_t tag)
 {
 	uint64_t address = 0;
 
-	if (!image_dynamic(module->image, tag, &address))
+	if (!image_dynamic(object->image, tag, &address))
 		return (struct cursor){.bad = true};
 	/* In a copy of the process's memory, the dynamic linker has added the bias. */
-	if (address >= module->bias)
-		address -= module->bias;
-	return cursor_over(image_bytes_at(module->image, address));
+	if (address >= object->bias)
+		address -= object->bias;
+	return cursor_over(image_bytes_at(object->image, address));
 }
 
 static bool
-is_definition_of(const struct module *module, uint64_t index, const char *name, uint64_t *ret)
+is_definition_of(const struct object *object, uint64_t index, const char *name, uint64_t *ret)
 {
-	struct cursor symbols = dynamic_table(module, DT_SYMTAB);
-	struct cursor strings = dynamic_table(module, DT_STRTAB);
+	struct cursor symbols = dynamic_table(object, DT_SYMTAB);
+	struct cursor strings = dynamic_table(object, DT_STRTAB);
 	Elf64_Sym symbol;
 
 	cursor_seek(&symbols, index * sizeof(symbol));
@@ -30,18 +31,18 @@ is_definition_of(const struct module *module, uint64_t index, const char *name, 
 		return false;
 	memcpy(&symbol, bytes.data, sizeof(symbol));
 	cursor_seek(&strings, symbol.st_name);
-	*ret = symbol.st_value + module->bias;
+	*ret = symbol.st_value + object->bias;
 	return symbol.st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC &&
 	       strcmp(cursor_string(&strings), name) == 0;
 }
 
 /* By way of the hash table, since a copy from memory has no sections. */
 uint64_t
-module_export(const struct module *module, const char *name)
+object_export(const struct object *object, const char *name)
 {
-	if (!module->image)
+	if (!object->image)
 		return 0;
-	struct cursor table = dynamic_table(module, DT_GNU_HASH);
+	struct cursor table = dynamic_table(object, DT_GNU_HASH);
 	const uint64_t buckets = cursor_u32(&table), first = cursor_u32(&table);
 	const uint64_t buckets_at = 4 * sizeof(uint32_t) + cursor_u32(&table) * sizeof(uint64_t);
 
@@ -53,7 +54,7 @@ module_export(const struct module *module, const char *name)
 		return 0;
 	cursor_seek(&table, buckets_at + (buckets + index - first) * sizeof(uint32_t));
 	do {
-		if (is_definition_of(module, index++, name, &address))
+		if (is_definition_of(object, index++, name, &address))
 			return address;
 	} while (!(cursor_u32(&table) & 1) && !table.bad);
 	return 0;
@@ -67,11 +68,11 @@ same_file(const struct mapping *a, const struct mapping *b)
 
 /* Pieces together the vDSO, or a library that an upgrade has taken off the disk. */
 static bool
-copy_image(const struct target *target, const struct mapping *code, struct image *ret)
+copy_image(const struct process *process, const struct mapping *code, struct image *ret)
 {
 	struct buffer copy = {0};
 
-	vec_for_each (mapping, &target->maps) {
+	vec_for_each (mapping, &process->maps) {
 		const uint64_t size = mapping->end - mapping->start, end = mapping->offset + size;
 
 		if (!same_file(mapping, code) || !(mapping->protection & PROT_READ) ||
@@ -79,7 +80,7 @@ copy_image(const struct target *target, const struct mapping *code, struct image
 			continue;
 		if (end > copy.size)
 			buffer_extend(&copy, end - copy.size);
-		if (!target_read(target, mapping->start, copy.data + mapping->offset, size))
+		if (!process_read(process, mapping->start, copy.data + mapping->offset, size))
 			break;
 	}
 	if (copy.size < sizeof(Elf64_Ehdr)) {
@@ -95,9 +96,9 @@ copy_image(const struct target *target, const struct mapping *code, struct image
 }
 
 static bool
-open_image(const struct target *target, const struct mapping *mapping, struct image *ret)
+open_image(const struct process *process, const struct mapping *mapping, struct image *ret)
 {
-	AUTO(close_fd) int fd = proc_open_mapped_file(target->live_tid, mapping);
+	AUTO(close_fd) int fd = proc_open_mapped_file(process->live_tid, mapping);
 
 	if (fd >= 0 && image_open_fd(ret, fd, mapping->path))
 		return true;
@@ -107,48 +108,48 @@ open_image(const struct target *target, const struct mapping *mapping, struct im
 }
 
 static bool
-find_image(const struct target *target, struct module *module)
+find_image(const struct process *process, struct object *object)
 {
-	const struct mapping *const mapping = &module->mapping;
+	const struct mapping *const mapping = &object->mapping;
 
 	if (!mapping->inode && strcmp(mapping->path, "[vdso]") != 0)
 		return false;
-	if (!(mapping->inode && open_image(target, mapping, &module->own_image)) &&
-	    !copy_image(target, mapping, &module->own_image))
+	if (!(mapping->inode && open_image(process, mapping, &object->own_image)) &&
+	    !copy_image(process, mapping, &object->own_image))
 		return false;
-	vec_for_each (segment, &module->own_image.segments) {
+	vec_for_each (segment, &object->own_image.segments) {
 		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) ||
 		    mapping->offset >= segment->p_offset + segment->p_filesz)
 			continue;
-		module->bias =
+		object->bias =
 			mapping->start - mapping->offset - (segment->p_vaddr - segment->p_offset);
-		module->image = &module->own_image;
+		object->image = &object->own_image;
 		return true;
 	}
 	return false;
 }
 
-static enum module_role
-role_of_library(const struct module *module)
+static enum object_role
+role_of_library(const struct object *object)
 {
-	if (module_export(module, "__libc_start_main") ||
-	    module_export(module, "pthread_barrier_wait"))
-		return MODULE_LIBC;
-	if (module_export(module, "__tls_get_addr"))
-		return MODULE_LOADER;
-	if (module_export(module, "malloc"))
-		return MODULE_ALLOCATOR;
-	if (module_export(module, "_Unwind_RaiseException"))
-		return MODULE_UNWINDER;
-	return MODULE_OTHER;
+	if (object_export(object, "__libc_start_main") ||
+	    object_export(object, "pthread_barrier_wait"))
+		return OBJECT_LIBC;
+	if (object_export(object, "__tls_get_addr"))
+		return OBJECT_LOADER;
+	if (object_export(object, "malloc"))
+		return OBJECT_ALLOCATOR;
+	if (object_export(object, "_Unwind_RaiseException"))
+		return OBJECT_UNWINDER;
+	return OBJECT_OTHER;
 }
 
 /* By address, since some servers move their own text to anonymous huge pages. */
 static bool
-is_program_text(const struct target *target, const struct mapping *mapping)
+is_program_text(const struct process *process, const struct mapping *mapping)
 {
-	vec_for_each (segment, &target->program.image.segments) {
-		const uint64_t start = segment->p_vaddr + target->bias;
+	vec_for_each (segment, &process->program.image.segments) {
+		const uint64_t start = segment->p_vaddr + process->bias;
 
 		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
 		    mapping->start < start + segment->p_memsz && start < mapping->end)
@@ -157,126 +158,127 @@ is_program_text(const struct target *target, const struct mapping *mapping)
 	return false;
 }
 
-static struct module *
-module_create(const struct target *target, const struct mapping *mapping)
+static struct object *
+object_create(const struct process *process, const struct mapping *mapping)
 {
-	struct module *const module = xcalloc(1, sizeof(*module));
+	struct object *const object = xcalloc(1, sizeof(*object));
 
-	module->mapping = *mapping;
-	module->mapping.path = xstrdup(mapping->path);
-	if (is_program_text(target, mapping)) {
-		module->role = MODULE_PROGRAM;
-		module->image = &target->program.image;
-		module->bias = target->bias;
-	} else if (find_image(target, module)) {
-		module->role = role_of_library(module);
+	object->mapping = *mapping;
+	object->mapping.path = xstrdup(mapping->path);
+	if (is_program_text(process, mapping)) {
+		object->role = OBJECT_PROGRAM;
+		object->image = &process->program.image;
+		object->bias = process->bias;
+	} else if (find_image(process, object)) {
+		object->role = role_of_library(object);
 	}
-	if (module->role == MODULE_OTHER &&
-	    (module->number = generation_number_of(mapping->path))) {
-		module->role = MODULE_GENERATION;
-		module->has_plan = module->image && plan_read(&module->plan, module->image);
+	if (object->role == OBJECT_OTHER &&
+	    (object->number = generation_number_of(mapping->path))) {
+		object->role = OBJECT_GENERATION;
+		object->has_patches =
+			object->image && patch_table_read(&object->patches, object->image);
 	}
-	if (module->image)
-		module->cfi = dwarf_getcfi_elf(module->image->elf);
-	return module;
+	if (object->image)
+		object->cfi = dwarf_getcfi_elf(object->image->elf);
+	return object;
 }
 
 static void
-module_destroy(struct module *module)
+object_destroy(struct object *object)
 {
-	if (!module)
+	if (!object)
 		return;
-	if (module->cfi)
-		dwarf_cfi_end(module->cfi);
-	table_deinit(&module->rules);
-	layout_deinit(&module->layout);
-	plan_deinit(&module->plan);
-	image_deinit(&module->own_image);
-	free(module->mapping.path);
-	free(module);
+	if (object->cfi)
+		dwarf_cfi_end(object->cfi);
+	table_deinit(&object->rules);
+	layout_deinit(&object->layout);
+	patch_table_deinit(&object->patches);
+	image_deinit(&object->own_image);
+	free(object->mapping.path);
+	free(object);
 }
 
-/* Takes the module for this mapping out of the target's list, or makes one. */
-static struct module *
-take_module(struct target *target, const struct mapping *mapping)
+/* Takes the object for this mapping out of the target's list, or makes one. */
+static struct object *
+take_object(struct process *process, const struct mapping *mapping)
 {
-	vec_for_each (slot, &target->modules) {
-		struct module *const module = *slot;
+	vec_for_each (slot, &process->objects) {
+		struct object *const object = *slot;
 
-		if (module && module->mapping.start == mapping->start &&
-		    module->mapping.end == mapping->end && same_file(&module->mapping, mapping)) {
+		if (object && object->mapping.start == mapping->start &&
+		    object->mapping.end == mapping->end && same_file(&object->mapping, mapping)) {
 			*slot = NULL;
-			return module;
+			return object;
 		}
 	}
-	return module_create(target, mapping);
+	return object_create(process, mapping);
 }
 
 bool
-modules_update(struct target *target)
+objects_update(struct process *process)
 {
-	__typeof__(target->modules) fresh = {0};
+	__typeof__(process->objects) fresh = {0};
 
-	if (!maps_read_process(&target->maps, target->pid))
+	if (!maps_read_process(&process->maps, process->pid))
 		return false;
-	vec_for_each (mapping, &target->maps)
+	vec_for_each (mapping, &process->maps)
 		if (mapping->protection & PROT_EXEC)
-			vec_push(&fresh, take_module(target, mapping));
-	modules_deinit(target);
-	target->modules = fresh;
+			vec_push(&fresh, take_object(process, mapping));
+	objects_deinit(process);
+	process->objects = fresh;
 	return true;
 }
 
 void
-modules_deinit(struct target *target)
+objects_deinit(struct process *process)
 {
-	vec_for_each (module, &target->modules)
-		module_destroy(*module);
-	vec_deinit(&target->modules);
+	vec_for_each (object, &process->objects)
+		object_destroy(*object);
+	vec_deinit(&process->objects);
 }
 
-struct module *
-module_containing(const struct target *target, uint64_t address)
+struct object *
+object_containing(const struct process *process, uint64_t address)
 {
-	struct module *const *const modules = target->modules.items;
-	size_t low = 0, high = target->modules.count;
+	struct object *const *const objects = process->objects.items;
+	size_t low = 0, high = process->objects.count;
 
 	while (low < high) {
 		const size_t middle = low + (high - low) / 2;
 
-		if (address < modules[middle]->mapping.start)
+		if (address < objects[middle]->mapping.start)
 			high = middle;
-		else if (address >= modules[middle]->mapping.end)
+		else if (address >= objects[middle]->mapping.end)
 			low = middle + 1;
 		else
-			return modules[middle];
+			return objects[middle];
 	}
 	return NULL;
 }
 
 bool
-module_read_layout(const struct target *target, struct module *module)
+object_read_layout(const struct process *process, struct object *object)
 {
 	struct image image = {0};
 
-	if (module->layout_state == LAYOUT_UNREAD) {
-		const bool read = module->has_plan &&
-				  open_image(target, &module->mapping, &image) &&
-				  layout_init(&module->layout, &image, &target->program, false);
+	if (object->layout_state == LAYOUT_UNREAD) {
+		const bool read = object->has_patches &&
+				  open_image(process, &object->mapping, &image) &&
+				  layout_init(&object->layout, &image, &process->program, false);
 
-		module->layout_state = read ? LAYOUT_READ : LAYOUT_UNREADABLE;
+		object->layout_state = read ? LAYOUT_READ : LAYOUT_UNREADABLE;
 	}
-	return module->layout_state == LAYOUT_READ;
+	return object->layout_state == LAYOUT_READ;
 }
 
 const struct function *
-module_function(const struct target *target, const struct module *module, uint64_t address)
+object_function(const struct process *process, const struct object *object, uint64_t address)
 {
-	if (module && module->role == MODULE_PROGRAM)
-		return function_containing(&target->program, address - module->bias);
-	if (!module || module->layout_state != LAYOUT_READ)
+	if (object && object->role == OBJECT_PROGRAM)
+		return function_containing(&process->program, address - object->bias);
+	if (!object || object->layout_state != LAYOUT_READ)
 		return NULL;
 	const struct fragment *const fragment =
-		fragment_containing(&module->layout, address - module->bias);
+		fragment_containing(&object->layout, address - object->bias);
 	return fragment ? fragment->function : NULL;
 }

@@ -3,24 +3,24 @@
 
 #include <elfutils/libdw.h>
 
-#include "lib/layout.h"
-#include "ocolos-swap/plan.h"
-#include "ocolos-swap/target.h"
+#include "lib/bolt/layout.h"
+#include "lib/generation/patch_table.h"
+#include "ocolos-swap/process/process.h"
 
-enum module_role {
-	MODULE_OTHER,
-	MODULE_PROGRAM,
-	MODULE_GENERATION,
-	MODULE_LIBC,
-	MODULE_LOADER,    /* the dynamic linker */
-	MODULE_ALLOCATOR, /* a library other than libc that defines malloc */
-	MODULE_UNWINDER,  /* the library that throws exceptions */
+enum object_role {
+	OBJECT_OTHER,
+	OBJECT_PROGRAM,
+	OBJECT_GENERATION,
+	OBJECT_LIBC,
+	OBJECT_LOADER,    /* the dynamic linker */
+	OBJECT_ALLOCATOR, /* a library other than libc that defines malloc */
+	OBJECT_UNWINDER,  /* the library that throws exceptions */
 };
 
 /* One executable mapping. */
-struct module {
+struct object {
 	struct mapping mapping; /* owns its path */
-	enum module_role role;
+	enum object_role role;
 	const struct image *image; /* NULL if it is no ELF file */
 	uint64_t bias;
 	Dwarf_CFI *cfi;     /* may be NULL */
@@ -29,25 +29,25 @@ struct module {
 
 	/* Of a generation.  One whose file is lost has no plan and gets no layout. */
 	unsigned number;
-	bool has_plan;
-	struct plan plan;
+	bool has_patches;
+	struct patch_table patches;
 	enum { LAYOUT_UNREAD, LAYOUT_READ, LAYOUT_UNREADABLE } layout_state;
 	struct layout layout;
 };
 
-/* Reads the mappings again.  Pointers to modules that are still mapped stay valid. */
-MUST_CHECK bool modules_update(struct target *target);
-void modules_deinit(struct target *target);
+/* Reads the mappings again.  Pointers to objects that are still mapped stay valid. */
+MUST_CHECK bool objects_update(struct process *process);
+void objects_deinit(struct process *process);
 
 /* NULL if there is none. */
-struct module *module_containing(const struct target *target, uint64_t address);
+struct object *object_containing(const struct process *process, uint64_t address);
 
 /* Reads a generation's layout if that is yet to be tried.  Too slow while a thread is held. */
-bool module_read_layout(const struct target *target, struct module *module);
+bool object_read_layout(const struct process *process, struct object *object);
 
 /* The original of the function at a run-time address, if it is the program's and known; or NULL. */
-const struct function *module_function(const struct target *target, const struct module *module,
+const struct function *object_function(const struct process *process, const struct object *object,
 				       uint64_t address);
 
 /* The run-time address of a function that a library exports, or 0. */
-uint64_t module_export(const struct module *module, const char *name);
+uint64_t object_export(const struct object *object, const char *name);

@@ -1,4 +1,4 @@
-#include "ocolos-swap/target.h"
+#include "ocolos-swap/process/process.h"
 
 #include <sys/file.h>
 
@@ -7,42 +7,44 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "lib/tracee.h"
-#include "ocolos-swap/module.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/proc/tracee.h"
+#include "ocolos-swap/process/object.h"
 
 /* Long enough for a sampler's visit to pass, or a swap that was killed to let go. */
 #define CLAIM_PATIENCE (1000 * MILLISECOND)
 
 static bool
-open_proc_file(const struct target *target, const char *name, int flags, int *ret)
+open_proc_file(const struct process *process, const char *name, int flags, int *ret)
 {
-	AUTO_FREE char *path = xasprintf("/proc/%d/%s", target->live_tid, name);
+	AUTO_FREE char *path = xasprintf("/proc/%d/%s", process->live_tid, name);
 
 	*ret = open(path, flags | O_CLOEXEC);
 	if (*ret >= 0)
 		return true;
 	if (errno == EACCES || errno == EPERM)
-		return proc_explain_refusal(target->pid, target->live_tid);
+		return proc_explain_refusal(process->pid, process->live_tid);
 	return fail_errno("cannot open %s", path);
 }
 
 static bool
-open_program(struct target *target)
+open_program(struct process *process)
 {
-	AUTO_FREE char *path = proc_executable_path(target->live_tid);
-	AUTO(close_fd) int fd = path ? proc_open_executable(target->live_tid) : -1;
+	AUTO_FREE char *path = proc_executable_path(process->live_tid);
+	AUTO(close_fd) int fd = path ? proc_open_executable(process->live_tid) : -1;
 	struct image image = {0};
 
 	if (fd >= 0 && image_open_fd(&image, fd, path))
-		return program_init(&target->program, &image);
+		return program_init(&process->program, &image);
 	image_deinit(&image);
 	return false;
 }
 
 static bool
-find_bias(struct target *target)
+find_bias(struct process *process)
 {
-	AUTO_FREE char *path = xasprintf("/proc/%d/auxv", target->live_tid);
+	AUTO_FREE char *path = xasprintf("/proc/%d/auxv", process->live_tid);
 	AUTO(buffer_deinit) struct buffer vector = {0};
 
 	if (!read_whole_file(path, PAGE_BYTES, &vector))
@@ -51,7 +53,7 @@ find_bias(struct target *target)
 		const uint64_t type = cursor_u64(&cursor), value = cursor_u64(&cursor);
 
 		if (type == AT_ENTRY) {
-			target->bias = value - target->program.image.header.e_entry;
+			process->bias = value - process->program.image.header.e_entry;
 			return true;
 		}
 	}
@@ -59,65 +61,65 @@ find_bias(struct target *target)
 }
 
 bool
-target_open(struct target *target, pid_t pid, uint64_t timeout)
+process_open(struct process *process, pid_t pid, uint64_t timeout)
 {
 	uint64_t leader;
 
-	*target = (struct target){.pid = pid, .memory = -1, .pagemap = -1, .timeout = timeout};
-	target->live_tid = proc_live_thread(pid);
-	if (!target->live_tid)
+	*process = (struct process){.pid = pid, .memory = -1, .pagemap = -1, .timeout = timeout};
+	process->live_tid = proc_live_thread(pid);
+	if (!process->live_tid)
 		return fail("there is no process %d", pid);
 	if (!proc_status_number(pid, "Tgid", 0, &leader))
 		return false;
 	if (leader != (uint64_t)pid)
 		return fail("%d is a thread; give its process, %" PRIu64, pid, leader);
-	if (!open_proc_file(target, "mem", O_RDWR, &target->memory) ||
-	    !open_proc_file(target, "pagemap", O_RDONLY, &target->pagemap))
+	if (!open_proc_file(process, "mem", O_RDWR, &process->memory) ||
+	    !open_proc_file(process, "pagemap", O_RDONLY, &process->pagemap))
 		return false;
 
 	struct proc_stat live;
-	if (!proc_read_stat(pid, pid, &target->stat) ||
-	    !proc_read_stat(pid, target->live_tid, &live))
+	if (!proc_read_stat(pid, pid, &process->stat) ||
+	    !proc_read_stat(pid, process->live_tid, &live))
 		return false;
-	target->stat.start_brk = live.start_brk;
-	return open_program(target) && find_bias(target) && modules_update(target) &&
-	       target_check_alive(target);
+	process->stat.start_brk = live.start_brk;
+	return open_program(process) && find_bias(process) && objects_update(process) &&
+	       process_check_alive(process);
 }
 
 void
-target_deinit(struct target *target)
+process_deinit(struct process *process)
 {
-	modules_deinit(target);
-	maps_deinit(&target->maps);
-	program_deinit(&target->program);
-	close_fd(&target->memory);
-	close_fd(&target->pagemap);
+	objects_deinit(process);
+	maps_deinit(&process->maps);
+	program_deinit(&process->program);
+	close_fd(&process->memory);
+	close_fd(&process->pagemap);
 }
 
 /* Only those who may trace the process can open the file that bears the lock. */
 static bool
-try_claim(const struct target *target)
+try_claim(const struct process *process)
 {
 	struct thread_ids threads = {0};
 
-	if (flock(target->memory, LOCK_EX | LOCK_NB) != 0)
+	if (flock(process->memory, LOCK_EX | LOCK_NB) != 0)
 		return fail("another ocolos-swap is at work on process %d; wait for it to finish",
-			    target->pid);
-	bool untraced = proc_list_threads(target->pid, &threads);
+			    process->pid);
+	bool untraced = proc_list_threads(process->pid, &threads);
 	vec_for_each (tid, &threads)
 		if (untraced && proc_tracer(*tid))
-			untraced = proc_explain_refusal(target->pid, *tid);
+			untraced = proc_explain_refusal(process->pid, *tid);
 	vec_deinit(&threads);
 	return untraced;
 }
 
 bool
-target_claim(struct target *target)
+process_claim(struct process *process)
 {
-	const uint64_t deadline = tracee_clock() + CLAIM_PATIENCE;
+	const uint64_t deadline = clock_now() + CLAIM_PATIENCE;
 
-	while (!try_claim(target)) {
-		if (!target_check_alive(target) || tracee_clock() >= deadline)
+	while (!try_claim(process)) {
+		if (!process_check_alive(process) || clock_now() >= deadline)
 			return false;
 		usleep(5000);
 	}
@@ -125,33 +127,33 @@ target_claim(struct target *target)
 }
 
 bool
-target_check_alive(const struct target *target)
+process_check_alive(const struct process *process)
 {
-	const uint64_t entry = target->program.image.header.e_entry + target->bias;
+	const uint64_t entry = process->program.image.header.e_entry + process->bias;
 	char byte;
 
-	return pread(target->memory, &byte, 1, (off_t)entry) == 1 ||
-	       fail("process %d has exited or started another program", target->pid);
+	return pread(process->memory, &byte, 1, (off_t)entry) == 1 ||
+	       fail("process %d has exited or started another program", process->pid);
 }
 
 bool
-target_read(const struct target *target, uint64_t address, void *data, size_t size)
+process_read(const struct process *process, uint64_t address, void *data, size_t size)
 {
-	return pread(target->memory, data, size, (off_t)address) == (ssize_t)size ||
-	       fail("cannot read process %d at %#" PRIx64, target->pid, address);
+	return pread(process->memory, data, size, (off_t)address) == (ssize_t)size ||
+	       fail("cannot read process %d at %#" PRIx64, process->pid, address);
 }
 
 bool
-target_write(const struct target *target, uint64_t address, const void *data, size_t size)
+process_write(const struct process *process, uint64_t address, const void *data, size_t size)
 {
-	return pwrite(target->memory, data, size, (off_t)address) == (ssize_t)size ||
+	return pwrite(process->memory, data, size, (off_t)address) == (ssize_t)size ||
 	       fail("cannot write to process %d at %#" PRIx64
 		    "; does proc_mem.force_override or a security module forbid it?",
-		    target->pid, address);
+		    process->pid, address);
 }
 
 uint8_t *
-target_page_states(const struct target *target, uint64_t start, uint64_t end)
+process_page_states(const struct process *process, uint64_t start, uint64_t end)
 {
 	enum { FILE_BIT = 61, SWAPPED_BIT = 62 };
 	const size_t count = (end - start) / PAGE_BYTES;
@@ -159,8 +161,8 @@ target_page_states(const struct target *target, uint64_t start, uint64_t end)
 	const off_t offset = (off_t)(start / PAGE_BYTES * sizeof(*words));
 	const size_t size = count * sizeof(*words);
 
-	if (pread(target->pagemap, words, size, offset) != (ssize_t)size) {
-		fail("cannot read the page map of process %d", target->pid);
+	if (pread(process->pagemap, words, size, offset) != (ssize_t)size) {
+		fail("cannot read the page map of process %d", process->pid);
 		return NULL;
 	}
 	uint8_t *const states = xcalloc(count, 1);
@@ -171,18 +173,18 @@ target_page_states(const struct target *target, uint64_t start, uint64_t end)
 }
 
 bool
-target_is_static(const struct target *target)
+process_is_static(const struct process *process)
 {
-	vec_for_each (segment, &target->program.image.segments)
+	vec_for_each (segment, &process->program.image.segments)
 		if (segment->p_type == PT_INTERP)
 			return false;
 	return true;
 }
 
 uint64_t
-target_symbol(const struct target *target, const char *name)
+process_symbol(const struct process *process, const char *name)
 {
-	const struct symbol *const symbol = symbol_by_name(&target->program.symbols, name);
+	const struct symbol *const symbol = symbol_by_name(&process->program.symbols, name);
 
-	return symbol ? symbol->address + target->bias : 0;
+	return symbol ? symbol->address + process->bias : 0;
 }

@@ -1,4 +1,4 @@
-#include "ocolos-swap/world.h"
+#include "ocolos-swap/process/stop_all.h"
 
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -7,19 +7,21 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "ocolos-swap/worker.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "ocolos-swap/process/worker.h"
 
 /* How long a thread may take to stop before we ask what keeps it. */
 #define SLICE (MILLISECOND / 4)
 
 static bool
-interrupt(struct world *world, const struct target *target, pid_t tid)
+interrupt(struct world *world, const struct process *process, pid_t tid)
 {
 	struct world_thread thread = {0};
 	const int error = tracee_seize(&thread.tracee, tid);
 
 	if (error)
-		return error == ESRCH || proc_explain_refusal(target->pid, tid);
+		return error == ESRCH || proc_explain_refusal(process->pid, tid);
 	tracee_interrupt(&thread.tracee);
 	vec_push(&world->threads, thread);
 	table_add(&world->attached, pid_t, &tid);
@@ -36,9 +38,9 @@ changes_threads(long call)
 
 /* The file reads "running", or gives the system call, its arguments, and then sp and pc. */
 static bool
-is_blocked(const struct target *target, struct tracee *tracee)
+is_blocked(const struct process *process, struct tracee *tracee)
 {
-	AUTO_FREE char *path = xasprintf("/proc/%d/task/%d/syscall", target->pid, tracee->tid);
+	AUTO_FREE char *path = xasprintf("/proc/%d/task/%d/syscall", process->pid, tracee->tid);
 	AUTO(buffer_deinit) struct buffer line = {0};
 	char *field;
 
@@ -55,17 +57,17 @@ is_blocked(const struct target *target, struct tracee *tracee)
 }
 
 static bool
-await_stops(struct world *world, const struct target *target, uint64_t deadline)
+await_stops(struct world *world, const struct process *process, uint64_t deadline)
 {
 	for (;;) {
-		const uint64_t slice_end = MIN(tracee_clock() + SLICE, deadline);
+		const uint64_t slice_end = MIN(clock_now() + SLICE, deadline);
 		pid_t late = 0;
 
 		vec_for_each (thread, &world->threads) {
 			if (thread->blocked ||
 			    tracee_wait(&thread->tracee, slice_end) != TRACEE_RUNNING)
 				continue;
-			thread->blocked = is_blocked(target, &thread->tracee);
+			thread->blocked = is_blocked(process, &thread->tracee);
 			if (!thread->blocked)
 				late = thread->tracee.tid;
 		}
@@ -79,9 +81,9 @@ await_stops(struct world *world, const struct target *target, uint64_t deadline)
 
 /* A listing can skip a thread while another exits, but the directory's link count cannot. */
 static bool
-listing_is_whole(const struct world *world, const struct target *target)
+listing_is_whole(const struct world *world, const struct process *process)
 {
-	AUTO_FREE char *path = xasprintf("/proc/%d/task", target->pid);
+	AUTO_FREE char *path = xasprintf("/proc/%d/task", process->pid);
 	struct stat status;
 
 	return stat(path, &status) == 0 && status.st_nlink == world->listed.count + 2;
@@ -89,49 +91,48 @@ listing_is_whole(const struct world *world, const struct target *target)
 
 /* Interrupts the threads that began meanwhile, and says whether there was none. */
 static enum world_state
-catch_newcomers(struct world *world, const struct target *target, bool *ret_none)
+catch_newcomers(struct world *world, const struct process *process, bool *ret_none)
 {
-	if (!proc_list_threads(target->pid, &world->listed))
+	if (!proc_list_threads(process->pid, &world->listed))
 		return WORLD_FAILED;
-	*ret_none = listing_is_whole(world, target);
+	*ret_none = listing_is_whole(world, process);
 	vec_for_each (tid, &world->listed) {
 		if (table_find(&world->attached, tid))
 			continue;
-		const enum thread_kind kind = thread_kind(target, *tid);
+		const enum thread_kind kind = thread_kind(process, *tid);
 		if (kind == THREAD_INERT)
 			continue;
 		/* Even one that is gone by now may have started another first. */
 		*ret_none = false;
-		if (kind != THREAD_GONE && !interrupt(world, target, *tid))
+		if (kind != THREAD_GONE && !interrupt(world, process, *tid))
 			return WORLD_BUSY;
 	}
 	return WORLD_STOPPED;
 }
 
 enum world_state
-world_stop(struct world *world, const struct target *target, uint64_t patience)
+world_stop(struct world *world, const struct process *process, uint64_t patience)
 {
 	*world = (struct world){0};
-	const bool listed = list_user_threads(target, &world->listed);
+	const bool listed = list_user_threads(process, &world->listed);
 
 	worker_begin_critical();
-	world->started = tracee_clock();
+	world->started = clock_now();
 	if (!listed)
 		return WORLD_FAILED;
 	vec_for_each (tid, &world->listed)
-		if (!interrupt(world, target, *tid))
+		if (!interrupt(world, process, *tid))
 			return WORLD_BUSY;
 
 	/* Each thread takes its time to stop, even on an idle machine. */
-	const uint64_t deadline =
-		tracee_clock() + patience + world->threads.count * MILLISECOND / 20;
-	for (bool complete = false; await_stops(world, target, deadline);) {
-		const enum world_state state = catch_newcomers(world, target, &complete);
+	const uint64_t deadline = clock_now() + patience + world->threads.count * MILLISECOND / 20;
+	for (bool complete = false; await_stops(world, process, deadline);) {
+		const enum world_state state = catch_newcomers(world, process, &complete);
 
 		if (state != WORLD_STOPPED || complete)
 			return state;
-		if (tracee_clock() >= deadline) {
-			fail("the threads of process %d keep changing; try again", target->pid);
+		if (clock_now() >= deadline) {
+			fail("the threads of process %d keep changing; try again", process->pid);
 			break;
 		}
 	}
@@ -142,7 +143,7 @@ world_stop(struct world *world, const struct target *target, uint64_t patience)
 static pid_t
 release_stragglers(struct world *world)
 {
-	const uint64_t slice_end = tracee_clock() + SLICE;
+	const uint64_t slice_end = clock_now() + SLICE;
 	pid_t late = 0;
 
 	vec_for_each (thread, &world->threads) {
@@ -154,7 +155,7 @@ release_stragglers(struct world *world)
 }
 
 bool
-world_resume(struct world *world, const struct target *target, uint64_t *ret)
+world_resume(struct world *world, const struct process *process, uint64_t *ret)
 {
 	/* Sleepers first: a busy thread may take our CPU as soon as it is free. */
 	vec_for_each (thread, &world->threads)
@@ -163,11 +164,11 @@ world_resume(struct world *world, const struct target *target, uint64_t *ret)
 			tracee_release(&thread->tracee);
 	vec_for_each (thread, &world->threads)
 		tracee_release(&thread->tracee);
-	*ret = tracee_clock() - world->started;
+	*ret = clock_now() - world->started;
 
-	const uint64_t deadline = tracee_clock() + target->timeout;
+	const uint64_t deadline = clock_now() + process->timeout;
 	pid_t late;
-	while ((late = release_stragglers(world)) && tracee_clock() < deadline)
+	while ((late = release_stragglers(world)) && clock_now() < deadline)
 		continue;
 	worker_end_critical();
 	vec_deinit(&world->threads);

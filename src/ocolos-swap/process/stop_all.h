@@ -1,7 +1,7 @@
 /* Stopping all of the target's threads at once. */
 #pragma once
 
-#include "ocolos-swap/hold.h"
+#include "ocolos-swap/process/stop_one.h"
 
 struct world_thread {
 	struct tracee tracee;
@@ -26,7 +26,7 @@ enum world_state {
 };
 
 /* Whatever the result, world_resume() must follow. */
-enum world_state world_stop(struct world *world, const struct target *target, uint64_t patience);
+enum world_state world_stop(struct world *world, const struct process *process, uint64_t patience);
 
 /* Gives the length of the pause.  Fails if a thread is stuck in the kernel: exit soon then. */
-MUST_CHECK bool world_resume(struct world *world, const struct target *target, uint64_t *ret);
+MUST_CHECK bool world_resume(struct world *world, const struct process *process, uint64_t *ret);

@@ -1,4 +1,4 @@
-#include "ocolos-swap/unwind.h"
+#include "ocolos-swap/process/unwind.h"
 
 #include <sys/uio.h>
 
@@ -89,15 +89,15 @@ read_rule(Dwarf_CFI *cfi, struct rule *rule)
 static const struct rule *
 rule_for(const struct frame *frame)
 {
-	struct module *const module = frame->module;
+	struct object *const object = frame->object;
 
-	if (!module || !module->cfi)
+	if (!object || !object->cfi)
 		return NULL;
-	const uint64_t address = frame_place(frame) - module->bias;
-	struct rule *rule = table_find(&module->rules, &address);
+	const uint64_t address = frame_place(frame) - object->bias;
+	struct rule *rule = table_find(&object->rules, &address);
 	if (!rule) {
-		rule = table_add(&module->rules, struct rule, &address);
-		rule->found = read_rule(module->cfi, rule);
+		rule = table_add(&object->rules, struct rule, &address);
+		rule->found = read_rule(object->cfi, rule);
 	}
 	return rule->found ? rule : NULL;
 }
@@ -155,7 +155,7 @@ step(struct reader *reader, const struct rule *rule, struct registers *registers
 }
 
 static void
-walk(struct stack *stack, const struct target *target, pid_t tid, struct registers *registers)
+walk(struct stack *stack, const struct process *process, pid_t tid, struct registers *registers)
 {
 	struct reader reader = {.tid = tid};
 	uint64_t slot = 0;
@@ -165,7 +165,7 @@ walk(struct stack *stack, const struct target *target, pid_t tid, struct registe
 	while (stack->frames.count < MAX_FRAMES) {
 		const uint64_t pc = registers->values[REGISTER_PC];
 
-		vec_push(&stack->frames, (struct frame){pc, slot, module_containing(target, pc)});
+		vec_push(&stack->frames, (struct frame){pc, slot, object_containing(process, pc)});
 		stack->last_sp = registers->values[REGISTER_SP];
 
 		const struct rule *const rule = rule_for(&vec_last(&stack->frames));
@@ -183,7 +183,7 @@ walk(struct stack *stack, const struct target *target, pid_t tid, struct registe
 }
 
 void
-stack_walk(struct stack *stack, const struct target *target, pid_t tid,
+stack_walk(struct stack *stack, const struct process *process, pid_t tid,
 	   const struct user_regs_struct *regs)
 {
 	struct registers registers = {
@@ -193,11 +193,11 @@ stack_walk(struct stack *stack, const struct target *target, pid_t tid,
 		.known = (1U << REGISTER_CFA) - 1,
 	};
 
-	walk(stack, target, tid, &registers);
+	walk(stack, process, tid, &registers);
 }
 
 void
-stack_walk_from(struct stack *stack, const struct target *target, pid_t tid, uint64_t pc,
+stack_walk_from(struct stack *stack, const struct process *process, pid_t tid, uint64_t pc,
 		uint64_t sp)
 {
 	struct registers registers = {
@@ -205,7 +205,7 @@ stack_walk_from(struct stack *stack, const struct target *target, pid_t tid, uin
 		.known = 1U << REGISTER_SP | 1U << REGISTER_PC,
 	};
 
-	walk(stack, target, tid, &registers);
+	walk(stack, process, tid, &registers);
 }
 
 void
@@ -215,7 +215,7 @@ stack_deinit(struct stack *stack)
 }
 
 void
-stack_guess_rest(struct stack *stack, const struct target *target, pid_t tid)
+stack_guess_rest(struct stack *stack, const struct process *process, pid_t tid)
 {
 	const uint64_t start = stack->last_sp & ~(sizeof(uint64_t) - 1);
 	struct reader reader = {.tid = tid};
@@ -224,17 +224,17 @@ stack_guess_rest(struct stack *stack, const struct target *target, pid_t tid)
 	for (uint64_t offset = 0;
 	     offset < MAX_GUESSED_BYTES && read_word(&reader, start + offset, &word);
 	     offset += sizeof(word)) {
-		struct module *const module = word ? module_containing(target, word) : NULL;
+		struct object *const object = word ? object_containing(process, word) : NULL;
 
-		if (module && module->role == MODULE_PROGRAM)
-			vec_push(&stack->frames, (struct frame){word, 0, module});
+		if (object && object->role == OBJECT_PROGRAM)
+			vec_push(&stack->frames, (struct frame){word, 0, object});
 	}
 }
 
 void
-stack_read_layouts(const struct stack *stack, const struct target *target)
+stack_read_layouts(const struct stack *stack, const struct process *process)
 {
 	vec_for_each (frame, &stack->frames)
-		if (frame->module && frame->module->role == MODULE_GENERATION)
-			module_read_layout(target, frame->module);
+		if (frame->object && frame->object->role == OBJECT_GENERATION)
+			object_read_layout(process, frame->object);
 }

@@ -6,13 +6,13 @@
 
 #include <sys/user.h>
 
-#include "ocolos-swap/module.h"
+#include "ocolos-swap/process/object.h"
 
 struct frame {
 	uint64_t pc;
 	/* Where `pc` is stored as a return address; 0 if the frame was interrupted at `pc`. */
 	uint64_t slot;
-	struct module *module; /* may be NULL */
+	struct object *object; /* may be NULL */
 };
 
 struct stack {
@@ -30,9 +30,9 @@ frame_place(const struct frame *frame)
 }
 
 /* These replace what the stack held.  The second is for a thread that is not stopped. */
-void stack_walk(struct stack *stack, const struct target *target, pid_t tid,
+void stack_walk(struct stack *stack, const struct process *process, pid_t tid,
 		const struct user_regs_struct *regs);
-void stack_walk_from(struct stack *stack, const struct target *target, pid_t tid, uint64_t pc,
+void stack_walk_from(struct stack *stack, const struct process *process, pid_t tid, uint64_t pc,
 		     uint64_t sp);
 void stack_deinit(struct stack *stack);
 
@@ -40,7 +40,7 @@ void stack_deinit(struct stack *stack);
  * Stands in for the rest of an incomplete walk: appends each word further up that points into
  * the executable's code, as if a frame had been interrupted there.
  */
-void stack_guess_rest(struct stack *stack, const struct target *target, pid_t tid);
+void stack_guess_rest(struct stack *stack, const struct process *process, pid_t tid);
 
 /* Reads the layouts of the generations on the stack.  Call it after releasing the thread. */
-void stack_read_layouts(const struct stack *stack, const struct target *target);
+void stack_read_layouts(const struct stack *stack, const struct process *process);

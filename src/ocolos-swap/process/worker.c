@@ -1,4 +1,4 @@
-#include "ocolos-swap/worker.h"
+#include "ocolos-swap/process/worker.h"
 
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -10,8 +10,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "lib/diag.h"
-#include "lib/tracee.h"
+#include "cli/cli.h"
+#include "lib/base/diag.h"
+#include "lib/proc/tracee.h"
 
 static sigset_t usual_mask;
 static int usual_policy;

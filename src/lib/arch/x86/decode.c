@@ -1,4 +1,4 @@
-#include "lib/x86.h"
+#include "lib/arch/insn.h"
 
 #include <Zydis/Zydis.h>
 

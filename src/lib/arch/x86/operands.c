@@ -1,6 +1,6 @@
 #include <Zydis/Zydis.h>
 
-#include "ocolos-swap/x86_operands.h"
+#include "lib/arch/x86/operands.h"
 
 enum {
 	NO_REGISTER = -1,

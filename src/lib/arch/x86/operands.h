@@ -1,7 +1,7 @@
 /* The parts of an x86-64 instruction that may hold an address, and the idioms of switches. */
 #pragma once
 
-#include "lib/cursor.h"
+#include "lib/base/cursor.h"
 
 enum field_kind { FIELD_BRANCH, FIELD_RELATIVE, FIELD_DISPLACEMENT, FIELD_IMMEDIATE };
 

@@ -1,5 +1,5 @@
 /* Tells lines apart that hold no branch entries of their own. */
-#include "lib/perftext_internal.h"
+#include "lib/perf/script/internal.h"
 
 const char *
 perf_find_message(struct text text)

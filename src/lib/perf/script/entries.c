@@ -1,5 +1,5 @@
 /* Branch entries, FROM/TO/EVENT/INTX/ABORT/CYCLES[/TYPE[/SPEC]], in portable C. */
-#include "lib/perftext_internal.h"
+#include "lib/perf/script/internal.h"
 
 static bool
 take_one_of(struct text *text, const char *choices)

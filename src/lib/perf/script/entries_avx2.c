@@ -5,7 +5,7 @@
  */
 #include <immintrin.h>
 
-#include "lib/perftext_internal.h"
+#include "lib/perf/script/internal.h"
 
 #define VECTOR_CODE __attribute__((target("avx2,bmi,bmi2,lzcnt")))
 

@@ -4,7 +4,7 @@
  * the ip is found first, by the width of its column if perf's padding has survived, and the fields
  * before it are read from right to left.
  */
-#include "lib/perftext_internal.h"
+#include "lib/perf/script/internal.h"
 
 /* From the end of one field to the end of the next, with the blank between. */
 enum { COMM_WIDTH = 16, PERIOD_WIDTH = 11, IP_WIDTH = 17 };

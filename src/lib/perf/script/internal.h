@@ -1,8 +1,8 @@
 /* What the parts of the perf text reader and writer share.  perf-script-text(5) has the forms. */
 #pragma once
 
-#include "lib/alloc.h"
-#include "lib/perftext.h"
+#include "lib/base/vec.h"
+#include "lib/perf/record.h"
 
 /* perftext_entries.c: the branch stack. */
 

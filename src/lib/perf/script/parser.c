@@ -8,7 +8,7 @@
  */
 #include <inttypes.h>
 
-#include "lib/perftext_internal.h"
+#include "lib/perf/script/internal.h"
 
 enum state {
 	BETWEEN_SAMPLES,

@@ -1,5 +1,5 @@
 /* The PERF_RECORD_ lines that say what is mapped where, and which tasks come and go. */
-#include "lib/perftext_internal.h"
+#include "lib/perf/script/internal.h"
 
 static bool
 take_pair(struct text *text, const char *separator, int32_t *ret_pid, int32_t *ret_tid)

@@ -2,8 +2,9 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#include "lib/output.h"
-#include "lib/perftext_internal.h"
+#include "lib/base/file.h"
+#include "lib/base/output.h"
+#include "lib/perf/script/internal.h"
 
 enum {
 	BUFFER_SIZE = 128 << 10,
