@@ -12,13 +12,17 @@ LINT_CPPFLAGS +=
 # The analyser's default budget for each function triples the time that linting takes.
 TIDY_FLAGS = -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=30000
 
-.PHONY: format lint lint-format lint-shell lint-man lint-c
+.PHONY: format lint lint-format lint-shell lint-man lint-layers lint-c
 
 format:
 	clang-format -i $(formatted)
 
 lint:
-	@$(MAKE) --no-print-directory -k -Otarget -j$(TEST_JOBS) lint-format lint-shell lint-man lint-c
+	@$(MAKE) --no-print-directory -k -Otarget -j$(TEST_JOBS) \
+		lint-format lint-shell lint-man lint-layers lint-c
+
+lint-layers:
+	@$(if $(filter src/%,$(FILES)),scripts/check-layers src)
 
 lint-format:
 	@$(if $(formatted),clang-format --dry-run --Werror $(formatted))
