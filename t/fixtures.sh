@@ -10,6 +10,7 @@
 # It also puts trace, overlap and perf2bolt-text, from t/helper, on PATH.
 
 PATH=$TOP/t/helper:$PATH
+TRACE_INPUTS='t/fixtures.sh t/helper/trace t/helper/valgrind t/helper/perf2bolt-text'
 BOLT_IN_PLACE='-reorder-blocks=ext-tsp -split-functions -split-all-cold'
 BOLT_LAYOUT="$BOLT_IN_PLACE -split-eh -reorder-functions=hfsort"
 
@@ -20,7 +21,8 @@ BOLT_LAYOUT="$BOLT_IN_PLACE -split-eh -reorder-functions=hfsort"
 #   deep.txt     its complete trace, in samples of 1000 branches
 #   lbr32.txt    the same in samples of 32
 program_fixture() {
-	fixture "$(fixture_name "$@")" build_program "$@"
+	fixture "$1" "$TRACE_INPUTS t/fixtures/paths t/fixtures/objects.cc experiments/workloads" \
+		build_program "$@"
 }
 
 # bolt_fixture PROGRAM-DIRECTORY RELEASE [BOLT-OPTION...]
@@ -33,11 +35,13 @@ program_fixture() {
 bolt_fixture() (
 	original=$1
 	shift
-	fixture "$(fixture_name "${original##*/}" "$@")" build_bolted "$original" "$@"
+	fixture "${original##*/}-bolt" "$TRACE_INPUTS" build_bolted "$original" "$@"
 )
 
-fixture_name() {
-	echo "$1-$(echo "$*" | cksum | cut -d' ' -f1)"
+# profile_fixture PROGRAM-DIRECTORY: holds stock.fdata, its deep.txt through stock perf2bolt.
+profile_fixture() {
+	fixture "${1##*/}-profile" t/helper/perf2bolt-text \
+		perf2bolt-text "$1/app" "$1/deep.txt" stock.fdata
 }
 
 build_program() {
@@ -77,8 +81,7 @@ build_bolted() {
 		! readelf -SW "$original/app" | grep -q '\.rela\.text' || set -- $BOLT_LAYOUT
 	fi
 	# The newest perf2bolt serves every release: those before 20 misplace a PIE from lld.
-	profile=$(fixture "${original##*/}-profile" \
-		perf2bolt-text "$original/app" "$original/deep.txt" stock.fdata) &&
+	profile=$(profile_fixture "$original") &&
 		cp "$profile/stock.fdata" "$original/arguments" . || return
 	if ! "/usr/lib/llvm-$release/bin/llvm-bolt" "$original/app" -o app.bolt -data stock.fdata \
 		--enable-bat "$@" >bolt.log 2>&1; then

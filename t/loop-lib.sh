@@ -15,7 +15,7 @@ build_phases() {
 }
 
 phases() {
-	echo "$(fixture phases build_phases -Wl,--emit-relocs)/phases"
+	echo "$(fixture phases "t/loop-lib.sh t/fixtures/phases.c" build_phases -Wl,--emit-relocs)/phases"
 }
 
 work_done() {

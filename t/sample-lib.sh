@@ -9,7 +9,7 @@ build_sampled() {
 
 # start_sampled MODE: start t/fixtures/sampled.c, which lies in $app.
 start_sampled() {
-	app=$(fixture sampled build_sampled) && start_target "$app/app" "$1"
+	app=$(fixture sampled "t/sample-lib.sh t/fixtures/sampled.c" build_sampled) && start_target "$app/app" "$1"
 }
 
 # sample OPTION...: sample the target in a hurry, into ./samples and ./summary.

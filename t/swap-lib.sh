@@ -4,14 +4,11 @@
 OCOLOS_STORE=$TEST_DIR/store
 export OCOLOS_STORE
 
-test_optional_prereq ATTACH 'may not trace a process that is not a child' '
-	spawn sleep 60 && (: <"/proc/$spawned/mem"); attached=$?; kill "$spawned"; exit "$attached"'
-test_lazy_prereq STRACE 'strace is not installed' 'command -v strace'
-
 # swap_fixture victim|hazards gcc|clang pie|nopie|static|static-pie [COMPILER-OPTION...]
 # Prints a directory that holds `app`.
 swap_fixture() {
-	fixture "swap-$(echo "$*" | tr -c 'a-zA-Z0-9\n' -)" build_target "$@"
+	fixture "swap-$(echo "$*" | tr -c 'a-zA-Z0-9\n' -)" \
+		't/swap-lib.sh t/fixtures/victim.cc t/fixtures/hazards.c' build_target "$@"
 }
 
 build_target() {
@@ -57,7 +54,8 @@ bolt_evenly() (
 # layouts_fixture DIRECTORY RELEASE [PATTERN]
 # Prints a directory with two layouts of `app`: c1, and c2, whose blocks run backwards.
 layouts_fixture() {
-	fixture "${1##*/}-layouts-$2" build_layouts "$1/app" "$2" "${3:-victim|area|hazard}"
+	fixture "${1##*/}-layouts-$2" 't/swap-lib.sh ocolos-swap' \
+		build_layouts "$1/app" "$2" "${3:-victim|area|hazard}"
 }
 
 build_layouts() {
@@ -172,8 +170,7 @@ publish() {
 # The library is the same in each build, so one profile serves them all.  It needs fixtures.sh.
 build_sqlite() {
 	traced=$(program_fixture sqlite) &&
-		profile=$(fixture "${traced##*/}-profile" \
-			perf2bolt-text "$traced/app" "$traced/deep.txt" stock.fdata) &&
+		profile=$(profile_fixture "$traced") &&
 		build_target sqlite "$1" "$2" -l:libsqlite3.a -lm &&
 		bolt_with app "$3" "$profile/stock.fdata" c1 &&
 		bolt_with app "$4" "$profile/stock.fdata" c2 -reorder-blocks=reverse
@@ -181,7 +178,8 @@ build_sqlite() {
 
 # start_sqlite COMPILER KIND C1-RELEASE C2-RELEASE
 start_sqlite() {
-	app=$(fixture "swap-sqlite-$1-$2-$3-$4" build_sqlite "$@") && : >output &&
+	app=$(fixture "swap-sqlite-$1-$2-$3-$4" \
+		"t/swap-lib.sh ocolos-swap experiments/workloads $TRACE_INPUTS" build_sqlite "$@") && : >output &&
 		spawn "$app/app" -t 2 -m mixed >output && pid=$spawned &&
 		test_when_finished "kill -KILL $pid 2>/dev/null" && wait_until grep -q ready output
 }

@@ -67,7 +67,7 @@ test_expect_success 'a command keeps its input, and its output stays out of the 
 '
 
 test_expect_success 'a command is followed through exec, and outlives the sampling' '
-	app=$(fixture sampled build_sampled) && rm -f samples && mkfifo input &&
+	app=$(fixture sampled "t/sample-lib.sh t/fixtures/sampled.c" build_sampled) && rm -f samples && mkfifo input &&
 	spawn sh -c "exec lbrsample --overhead 30 --depth 64 -- \"\$@\" <input >samples 2>summary" sh \
 		sh -c "until test -e go; do :; done; exec \"\$0\" library" "$app/app" &&
 	sampler=$spawned && exec 7>input && test_when_finished "exec 7>&-; : >go" &&

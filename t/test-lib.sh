@@ -4,16 +4,29 @@
 #
 #   sh t/tNNNN-name.sh        run one script          TEST_VERBOSE=1   show every test's output
 #   TEST_ONLY='setup|fork'    run matching titles     TEST_KEEP=1      keep the directory
+#   sh t/tNNNN-name.sh --stress[=N]    run it N times (20), several at once, until one fails
 #
 # TOP is the checkout.  The tools and the programs of t/helper and t/unit are on PATH.
 
 TOP=$(cd "$(dirname "$0")/.." && pwd)
-: "${TEST_BIN:=$TOP/bin}" "${TEST_BUILD:=$TOP/build}"
+: "${TEST_BIN:=$TOP/bin}" "${TEST_BUILD:=$TOP/build}" "${TEST_FIXTURES:=$TOP/build/fixtures}"
 PATH=$TEST_BIN:$TEST_BUILD/t/helper:$TEST_BUILD/t/unit:$PATH
 LC_ALL=C
 # A sanitizer's report must not pass for a tool's own failure status.
 ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
 export TOP TEST_BIN TEST_BUILD PATH LC_ALL ASAN_OPTIONS UBSAN_OPTIONS
+
+test_stress() {
+	seq "$1" | xargs -P "${TEST_STRESS_JOBS:-$((2 * $(nproc)))}" -I RUN sh -c '
+		output=$(sh "$1" 2>&1) && echo "run $2: ok" && exit
+		printf "run %s: FAILED\n%s\n" "$2" "$output"
+		exit 255' sh "$0" RUN
+}
+
+case ${1:-} in
+--stress) test_stress 20; exit ;;
+--stress=*) test_stress "${1#*=}"; exit ;;
+esac
 
 test_root=$(mktemp -d "${TMPDIR:-/tmp}/ocolos-test.XXXXXX") || exit 1
 chmod 755 "$test_root"
@@ -81,6 +94,11 @@ test_expect_success() {
 		echo "ok $test_count - $1 # SKIP not in TEST_ONLY"
 		return
 	fi
+	if ! test_chain_is_whole "$2" >/dev/null 2>&1 </dev/null; then
+		echo 'a broken && chain: the test would pass over a failure' >"$test_root/log"
+		test_report_failure "$1"
+		return
+	fi
 	for test_need in $test_needs; do
 		test_have_prereq "$test_need" && continue
 		eval "test_reason=\$test_reason_$test_need test_optional=\${test_optional_$test_need:-}"
@@ -110,6 +128,19 @@ test_expect_success() {
 # A function of its own, so that a body may leave a loop with `|| return 1`.
 test_run() {
 	eval "$1"
+}
+
+# In a whole chain, a failure put in front is the last thing to run.
+test_chain_is_whole() (
+	test_run "(exit 117) && $1"
+	[ $? -eq 117 ]
+)
+
+# test_declares PREREQ: for a helper that needs PREREQ, to check that the current test lists it.
+test_declares() {
+	case " $test_needs " in *" $1 "*) return ;; esac
+	echo "this test must declare the prerequisite $1" >&2
+	return 1
 }
 
 test_done() {
@@ -188,19 +219,34 @@ wait_until() {
 	done
 }
 
-# fixture NAME COMMAND...: print a directory in which COMMAND has run once.  All scripts share it,
-# so treat it as read-only.  Changing a fixture's sources starts a new cache.
+# fixture NAME INPUTS COMMAND...: print a directory in which COMMAND has run once.  All scripts
+# share it, so treat it as read-only.  INPUTS names what the result depends on: files and folders of
+# the checkout, the one that defines COMMAND among them, and our own programs.  It is made again
+# when one of those, COMMAND's arguments or the system's toolchain changes.
 fixture() (
-	cache=$TOP/build/fixtures/$(find "$TOP"/t/fixtures* "$TOP/experiments/workloads" -type f \
-		2>/dev/null | sort | tr '\n' '\0' | xargs -0r cat | cksum | cut -d' ' -f1)
-	directory=$cache/$1
-	shift
-	mkdir -p "$cache" && exec 9>"$directory.lock" && flock 9 || exit
+	name=$1 inputs=$2
+	shift 2
+	digest=$(fixture_digest "$inputs") || exit
+	directory=$TEST_FIXTURES/$name-$(echo "$digest $*" | cksum | cut -d' ' -f1)
+	mkdir -p "$TEST_FIXTURES" && exec 9>"$directory.lock" && flock 9 || exit
 	if [ ! -e "$directory.done" ]; then
 		rm -rf "$directory" && mkdir "$directory" && (cd "$directory" && "$@") >&2 9>&- &&
 			: >"$directory.done" || exit
 	fi
 	echo "$directory"
+)
+
+fixture_digest() (
+	cd "$TOP" || exit
+	for input in $1; do
+		[ -e "$input" ] || input=$(command -v "$input") ||
+			{ echo "one of the fixture's inputs is missing: $1" >&2 && exit 1; }
+		find -L "$input" -type f -exec cksum {} + | cut -d' ' -f1,2 | sort
+	done
+	# shellcheck disable=SC2046
+	stat -Lc '%s %Y' $(for tool in gcc g++ clang as ld ld.lld ld.gold mold valgrind; do
+		command -v "$tool"
+	done) /usr/lib/llvm-*/bin/llvm-bolt /usr/lib/*/libc.a /usr/lib/*/libsqlite3.a 2>/dev/null || :
 )
 
 for test_release in 16 19 22; do
@@ -211,6 +257,9 @@ test_lazy_prereq CLANG 'clang is not installed' 'command -v clang && command -v 
 test_lazy_prereq LLD 'lld is not installed' 'command -v ld.lld'
 test_lazy_prereq PERF 'perf is missing or may not record' \
 	'perf record -N -e cpu-clock:u -o probe.data true'
+test_optional_prereq ATTACH 'may not trace a process that is not a child' '
+	spawn sleep 60 && (: <"/proc/$spawned/mem"); attached=$?; kill "$spawned"; exit "$attached"'
+test_lazy_prereq STRACE 'strace is not installed' 'command -v strace'
 test_optional_prereq ROOT 'needs root' 'test "$(id -u)" -eq 0'
 test_optional_prereq NO_SANITIZER 'cannot run under the sanitizers' 'test -z "${TEST_SANITIZE:-}"'
 
