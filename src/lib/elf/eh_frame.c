@@ -1,6 +1,3 @@
-#include <inttypes.h>
-
-#include "lib/base/table.h"
 #include "lib/elf/eh_frame.h"
 
 /* More than any CIE needs before its instructions; it bounds the work for each FDE. */
@@ -12,52 +9,6 @@ struct cie {
 	uint8_t start_encoding, lsda_encoding;
 	bool has_augmentation_data;
 };
-
-static uint8_t
-encoded_size(uint8_t encoding)
-{
-	static const uint8_t sizes[EH_FORMAT_MASK + 1] = {
-		[EH_ABSOLUTE] = 8, [EH_UDATA2] = 2, [EH_UDATA4] = 4, [EH_UDATA8] = 8,
-		[EH_SDATA2] = 2,   [EH_SDATA4] = 4, [EH_SDATA8] = 8,
-	};
-
-	return sizes[encoding & EH_FORMAT_MASK];
-}
-
-static uint64_t
-read_number(struct cursor *cursor, uint8_t encoding)
-{
-	switch (encoding & EH_FORMAT_MASK) {
-	case EH_ULEB:
-		return cursor_uleb(cursor);
-	case EH_SLEB:
-		return (uint64_t)cursor_sleb(cursor);
-	case EH_SDATA2:
-		return (uint64_t)(int16_t)cursor_u16(cursor);
-	case EH_SDATA4:
-		return (uint64_t)(int32_t)cursor_u32(cursor);
-	default:
-		cursor->bad |= !encoded_size(encoding);
-		return cursor_uint(cursor, encoded_size(encoding));
-	}
-}
-
-/* `base` is the address of the cursor's first byte.  An unknown encoding makes the cursor bad. */
-static struct eh_pointer
-read_pointer(struct cursor *cursor, uint64_t base, uint8_t encoding)
-{
-	struct eh_pointer pointer = {.place = base + cursor->offset};
-
-	if (encoding == EH_OMITTED)
-		return pointer;
-	pointer.is_relative = (encoding & EH_BASE_MASK) == EH_PC_RELATIVE;
-	cursor->bad |= (encoding & EH_BASE_MASK) && !pointer.is_relative;
-	pointer.size = encoded_size(encoding);
-	pointer.value = read_number(cursor, encoding);
-	if (pointer.is_relative && pointer.value)
-		pointer.value += pointer.place;
-	return pointer;
-}
 
 /* The record at `offset`, length field included; no bytes if it overruns the section. */
 static struct located_bytes
@@ -84,7 +35,7 @@ read_augmentation(struct cursor *cursor, const char *letters, struct cie *cie)
 		} else if (*letters == 'P') {
 			const uint8_t encoding = cursor_u8(cursor);
 
-			cie->personality = read_pointer(cursor, cie->record.address, encoding);
+			cie->personality = eh_read_pointer(cursor, cie->record.address, encoding);
 		} else if (*letters != 'S') {
 			cursor->bad = true;
 		}
@@ -135,10 +86,10 @@ read_record(struct eh_frame *frame, struct located_bytes section, struct located
 		return false;
 
 	struct eh_function function = {record, cie.record, .personality = cie.personality};
-	function.start = read_pointer(&cursor, record.address, cie.start_encoding);
-	function.size = read_number(&cursor, cie.start_encoding);
+	function.start = eh_read_pointer(&cursor, record.address, cie.start_encoding);
+	function.size = eh_read_number(&cursor, cie.start_encoding);
 	if (cie.has_augmentation_data && cursor_uleb(&cursor))
-		function.lsda = read_pointer(&cursor, record.address, cie.lsda_encoding);
+		function.lsda = eh_read_pointer(&cursor, record.address, cie.lsda_encoding);
 	vec_push(&frame->functions, function);
 	return !cursor.bad;
 }
@@ -174,127 +125,6 @@ eh_frame_deinit(struct eh_frame *frame)
 	vec_deinit(&frame->functions);
 }
 
-/* An LSDA does not say how many types it has: only its actions tell. */
-struct action_walk {
-	struct cursor cursor;
-	uint64_t actions, types_end; /* offsets in the table */
-	uint64_t type_count;
-	struct table seen; /* offsets read before: chains share their tails, and may loop */
-};
-
-static bool
-first_visit(struct action_walk *walk, uint64_t offset, bool is_action)
-{
-	const uint64_t key = offset << 1 | is_action;
-
-	cursor_seek(&walk->cursor, offset);
-	if (walk->cursor.bad || table_find(&walk->seen, &key))
-		return false;
-	table_add(&walk->seen, uint64_t, &key);
-	return true;
-}
-
-static void
-note_type(struct action_walk *walk, uint64_t number)
-{
-	if (number > walk->type_count)
-		walk->type_count = number;
-}
-
-/* The list of types that an exception specification allows ends in a zero. */
-static void
-walk_specification(struct action_walk *walk, uint64_t offset)
-{
-	for (uint64_t number = 1; number && first_visit(walk, offset, false);) {
-		number = cursor_uleb(&walk->cursor);
-		note_type(walk, number);
-		offset = walk->cursor.offset;
-	}
-}
-
-static void
-walk_actions(struct action_walk *walk, uint64_t offset)
-{
-	for (int64_t step = 1; step && first_visit(walk, offset, true);) {
-		const int64_t filter = cursor_sleb(&walk->cursor);
-
-		offset = walk->cursor.offset;
-		step = cursor_sleb(&walk->cursor);
-		offset += (uint64_t)step;
-		if (filter < 0)
-			walk_specification(walk, walk->types_end + ~(uint64_t)filter);
-		else
-			note_type(walk, (uint64_t)filter);
-	}
-}
-
-static bool
-read_call_sites(struct lsda *lsda, struct cursor *cursor, uint64_t address,
-		struct action_walk *walk)
-{
-	const uint8_t encoding = cursor_u8(cursor);
-	const uint64_t length = cursor_uleb(cursor);
-
-	if (length > cursor_left(cursor) || (encoding & ~EH_FORMAT_MASK))
-		return false;
-	walk->actions = cursor->offset + length;
-	while (!cursor->bad && cursor->offset < walk->actions) {
-		read_number(cursor, encoding); /* start */
-		read_number(cursor, encoding); /* length */
-		struct eh_pointer pad = read_pointer(cursor, address, encoding);
-		const uint64_t action = cursor_uleb(cursor);
-
-		if (pad.value) {
-			pad.value += lsda->base.value;
-			vec_push(&lsda->landing_pads, pad);
-		}
-		if (action)
-			walk_actions(walk, walk->actions + action - 1);
-	}
-	return !cursor->bad && !walk->cursor.bad && cursor->offset == walk->actions;
-}
-
-static bool
-read_types(struct lsda *lsda, struct located_bytes table, uint8_t encoding,
-	   const struct action_walk *walk)
-{
-	struct cursor cursor = cursor_over(table.bytes);
-	const uint8_t size = encoded_size(encoding);
-
-	if (!walk->type_count)
-		return true;
-	if (!size || walk->types_end < walk->actions ||
-	    walk->type_count > (walk->types_end - walk->actions) / size)
-		return false;
-	cursor_seek(&cursor, walk->types_end - walk->type_count * size);
-	while (!cursor.bad && cursor.offset < walk->types_end)
-		vec_push(&lsda->types, read_pointer(&cursor, table.address, encoding));
-	return !cursor.bad;
-}
-
-bool
-lsda_parse(struct lsda *lsda, struct located_bytes table, uint64_t function_start)
-{
-	struct cursor cursor = cursor_over(table.bytes);
-	struct action_walk walk = {.cursor = cursor};
-	const uint8_t base_encoding = cursor_u8(&cursor);
-
-	*lsda = (struct lsda){.base = read_pointer(&cursor, table.address, base_encoding)};
-	if (base_encoding == EH_OMITTED)
-		lsda->base.value = function_start;
-
-	const uint8_t type_encoding = cursor_u8(&cursor);
-	if (type_encoding != EH_OMITTED) {
-		walk.types_end = cursor_uleb(&cursor);
-		walk.types_end += cursor.offset;
-	}
-	const bool sound = read_call_sites(lsda, &cursor, table.address, &walk) &&
-			   read_types(lsda, table, type_encoding, &walk);
-
-	table_deinit(&walk.seen);
-	return sound || fail("damaged or unknown exception table at %#" PRIx64, table.address);
-}
-
 bool
 lsda_read(struct lsda *lsda, const struct image *image, const struct eh_function *function)
 {
@@ -302,11 +132,4 @@ lsda_read(struct lsda *lsda, const struct image *image, const struct eh_function
 
 	return lsda_parse(lsda, (struct located_bytes){image_bytes_at(image, address), address},
 			  function->start.value);
-}
-
-void
-lsda_deinit(struct lsda *lsda)
-{
-	vec_deinit(&lsda->landing_pads);
-	vec_deinit(&lsda->types);
 }
