@@ -46,11 +46,17 @@ read_header(struct image *image)
 static bool
 read_segments(struct image *image)
 {
+	const bool is_debug_file = image_is_debug_file(image);
+
 	for (int i = 0; i < image->header.e_phnum; i++) {
 		GElf_Phdr segment;
 
-		if (!gelf_getphdr(image->elf, i, &segment) ||
-		    (segment.p_filesz && !holds(image, segment.p_offset, segment.p_filesz)))
+		if (!gelf_getphdr(image->elf, i, &segment))
+			return cut_short();
+		/* eu-strip leaves a debug file the program headers of the whole. */
+		if (is_debug_file)
+			segment.p_filesz = 0;
+		if (segment.p_filesz && !holds(image, segment.p_offset, segment.p_filesz))
 			return cut_short();
 		vec_push(&image->segments, segment);
 	}
@@ -85,6 +91,34 @@ read_sections(struct image *image)
 	return true;
 }
 
+/* For a file whose section headers are gone, or whose linker merged its notes. */
+static struct bytes
+build_id_in_segments(const struct image *image)
+{
+	static const struct bytes gnu = {(const uint8_t *)ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)};
+
+	vec_for_each (segment, &image->segments) {
+		if (segment->p_type != PT_NOTE || !segment->p_filesz)
+			continue;
+
+		const size_t alignment = segment->p_align == 8 ? 8 : 4;
+		struct cursor notes = cursor_over(
+			(struct bytes){image->file.data + segment->p_offset, segment->p_filesz});
+		while (cursor_left(&notes)) {
+			const uint32_t owner_size = cursor_u32(&notes), size = cursor_u32(&notes);
+			const uint32_t type = cursor_u32(&notes);
+			const struct bytes owner = cursor_bytes(&notes, owner_size);
+
+			cursor_bytes(&notes, -notes.offset % alignment);
+			const struct bytes descriptor = cursor_bytes(&notes, size);
+			if (type == NT_GNU_BUILD_ID && bytes_equal(owner, gnu))
+				return descriptor;
+			cursor_bytes(&notes, -notes.offset % alignment);
+		}
+	}
+	return (struct bytes){0};
+}
+
 static bool
 parse(struct image *image)
 {
@@ -94,10 +128,10 @@ parse(struct image *image)
 	image->elf = elf_memory((char *)image->file.data, image->file.size);
 	if (!image->elf)
 		return fail("%s; copy or build it again", elf_errmsg(-1));
-	if (!read_segments(image) || !read_sections(image))
+	if (!read_sections(image) || !read_segments(image))
 		return false;
 	if (!image_note(image, ".note.gnu.build-id", &image->build_id))
-		image->build_id = (struct bytes){0};
+		image->build_id = build_id_in_segments(image);
 	return true;
 }
 
@@ -163,6 +197,14 @@ image_is_executable(const struct image *image)
 	       (image_dynamic(image, DT_FLAGS_1, &value) && (value & DF_1_PIE));
 }
 
+bool
+image_is_debug_file(const struct image *image)
+{
+	const struct section *const text = image_section_by_name(image, ".text");
+
+	return text && text->header.sh_type == SHT_NOBITS;
+}
+
 const struct section *
 image_section_by_name(const struct image *image, const char *name)
 {
@@ -215,6 +257,15 @@ image_bytes_at(const struct image *image, uint64_t address)
 	const uint64_t offset = address - segment->p_vaddr;
 	return (struct bytes){image->file.data + segment->p_offset + offset,
 			      segment->p_filesz - offset};
+}
+
+struct cursor
+image_range(const struct image *image, uint64_t address, uint64_t size)
+{
+	struct cursor segment = cursor_over(image_bytes_at(image, address));
+	const struct bytes bytes = cursor_bytes(&segment, size);
+
+	return (struct cursor){.bytes = bytes, .bad = segment.bad};
 }
 
 bool

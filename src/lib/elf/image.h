@@ -50,6 +50,9 @@ segment_is_code(const Elf64_Phdr *segment)
 /* Whether it is a program rather than a shared library. */
 bool image_is_executable(const struct image *image);
 
+/* Whether it is what strip took out of a file: symbols with no code. */
+bool image_is_debug_file(const struct image *image);
+
 /* These return NULL if there is none. */
 const struct section *image_section_by_name(const struct image *image, const char *name);
 const struct section *image_section_by_type(const struct image *image, uint32_t type);
@@ -67,6 +70,9 @@ const char *image_string(const struct image *image, size_t section_index, uint64
 
 /* The value of the first dynamic entry with this tag; false if there is none. */
 bool image_dynamic(const struct image *image, int64_t tag, uint64_t *ret);
+
+/* `size` bytes from a link-time address; a bad cursor if the file has not that many there. */
+struct cursor image_range(const struct image *image, uint64_t address, uint64_t size);
 
 /* Gives back the memory of the pages read so far; they are read again on demand. */
 void image_release_pages(const struct image *image);
