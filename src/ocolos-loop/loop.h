@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/base/vec.h"
-#include "ocolos-loop/find_tools.h"
+#include "ocolos-loop/run/find_tools.h"
 #include "ocolos-loop/metric.h"
 #include "ocolos-loop/state.h"
 

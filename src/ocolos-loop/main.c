@@ -6,11 +6,11 @@
 
 #include "cli/cli.h"
 #include "lib/base/file.h"
-#include "ocolos-loop/command.h"
+#include "ocolos-loop/run/command.h"
 #include "ocolos-loop/profile.h"
 #include "ocolos-loop/relayout.h"
 #include "ocolos-loop/round.h"
-#include "ocolos-loop/watch.h"
+#include "ocolos-loop/run/watch.h"
 #include "ocolos-loop/workdir.h"
 
 static const char help[] =

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "lib/fdata/fdata.h"
-#include "ocolos-loop/command.h"
+#include "ocolos-loop/run/command.h"
 
 enum { HALVES = 2, SAMPLER_GRACE_SECONDS = 600 };
 

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "ocolos-loop/command.h"
+#include "ocolos-loop/run/command.h"
 
 /* At the lowest priority, a large program on a busy host can take very long. */
 enum { BOLT_TIME_LIMIT = 6 * 60 * 60 };

@@ -8,7 +8,7 @@
 #include "cli/cli.h"
 #include "ocolos-loop/profile.h"
 #include "ocolos-loop/relayout.h"
-#include "ocolos-loop/watch.h"
+#include "ocolos-loop/run/watch.h"
 
 /* Halves that differ by more than they agree are no ground for a layout. */
 static const double MOST_NOISE = 0.5;

@@ -10,7 +10,7 @@
 
 #include "lib/base/file.h"
 #include "lib/base/trusted_dir.h"
-#include "ocolos-loop/command.h"
+#include "ocolos-loop/run/command.h"
 #include "ocolos-loop/profile.h"
 
 /* Processes of one program get NAME, NAME.2 and so on; those of dead ones are used again. */

@@ -1,4 +1,4 @@
-#include "ocolos-loop/command.h"
+#include "ocolos-loop/run/command.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,7 +16,7 @@
 #include "cli/cli.h"
 #include "lib/base/file.h"
 #include "lib/base/output.h"
-#include "ocolos-loop/watch.h"
+#include "ocolos-loop/run/watch.h"
 
 enum {
 	DEFAULT_TIME_LIMIT = 600,

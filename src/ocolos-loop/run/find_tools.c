@@ -1,4 +1,4 @@
-#include "ocolos-loop/find_tools.h"
+#include "ocolos-loop/run/find_tools.h"
 
 #include <glob.h>
 #include <libgen.h>

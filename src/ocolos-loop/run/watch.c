@@ -1,4 +1,4 @@
-#include "ocolos-loop/watch.h"
+#include "ocolos-loop/run/watch.h"
 
 #include <math.h>
 #include <poll.h>
