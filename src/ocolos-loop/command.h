@@ -1,0 +1,1 @@
+#include "ocolos-loop/run/command.h"
