@@ -1,5 +1,5 @@
 #!/bin/sh
-# Reading text: pipes, gzip, other systems' line ends, files that are not text, and the line limit.
+# Reading text: pipes, compression, other systems' line ends, files that are not text, and the line limit.
 # shellcheck disable=SC2034 # the tests' bodies use them
 # shellcheck source=t/test-lib.sh
 . "$(dirname "$0")/test-lib.sh"
@@ -40,6 +40,23 @@ test_expect_success 'gzip that is cut short or damaged is a failure' '
 	test_refuses "bad: the gzip data is damaged" perftext-dump bad
 '
 
+test_expect_success 'zstd is known by its content, in any number of frames' '
+	zstd <"$text" >zstd &&
+	reads_as_usual zstd &&
+	dd if=zstd bs=1 status=none | reads_as_usual &&
+	{ head -c 100 "$text" | zstd && tail -c +101 "$text" | pzstd -qc; } | reads_as_usual &&
+	pzstd -qc <"$text" | reads_as_usual &&
+	yes "$(head -n 1 "$text")" | head -n 50000 | zstd | perftext-dump --count >actual &&
+	test_grep "^50000 samples, 100000 branches$" actual
+'
+
+test_expect_success 'zstd that is cut short or damaged is a failure' '
+	head -c -1 zstd >cut &&
+	test_refuses "cut: the zstd data is cut short" perftext-dump cut &&
+	{ head -c -4 zstd && printf XXXX; } >bad &&
+	test_refuses "bad: the zstd data is damaged" perftext-dump bad
+'
+
 test_expect_success 'CRLF and byte-order marks make no difference' '
 	sed "s/\$/\r/; 1s/^/\xef\xbb\xbf/; 5s/^/\xef\xbb\xbf/" "$text" >windows &&
 	reads_as_usual windows &&
@@ -51,10 +68,8 @@ test_expect_success 'what is not text is refused by name, with the cure' '
 		iconv -t $encoding "$text" >wide &&
 		test_refuses "wide: this is UTF-16 text.*iconv" perftext-dump wide || return 1
 	done &&
-	printf PERFILE2 >perf.data &&
-	test_refuses "a perf recording.*perf script" perftext-dump perf.data &&
-	printf "\050\265\057\375data" >zstd &&
-	test_refuses "zstdcat" perftext-dump zstd &&
+	printf "\3757zXZ data" >xz &&
+	test_refuses "xzcat" perftext-dump xz &&
 	gzip <packed >twice &&
 	test_refuses "gzipped twice" perftext-dump twice &&
 	test_refuses "an ELF file" perftext-dump /bin/sh

@@ -1,6 +1,7 @@
 /* Writes replayed samples as perf script text, in the addresses of the wanted file. */
 #pragma once
 
+#include "lib/perf/script/writer.h"
 #include "lib/replay/sample_stream.h"
 
 struct rewriter {

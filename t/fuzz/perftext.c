@@ -3,7 +3,8 @@
 #include "lib/base/alloc.h"
 #include "lib/base/buffer.h"
 #include "lib/base/file.h"
-#include "lib/perf/record.h"
+#include "lib/perf/reader.h"
+#include "lib/perf/script/writer.h"
 
 /* Leaves out what the writer does not keep. */
 static void
@@ -22,7 +23,6 @@ read_all(int fd, bool portable, struct buffer *out, struct perf_writer *writer)
 {
 	AUTO(buffer_deinit) struct buffer text = {0};
 	struct perf_record record;
-	uint64_t first_damaged;
 
 	setenv("OCOLOS_PORTABLE", portable ? "1" : "", 1);
 	require(lseek(fd, 0, SEEK_SET) == 0);
@@ -43,7 +43,7 @@ read_all(int fd, bool portable, struct buffer *out, struct perf_writer *writer)
 						     sample->branches, sample->branch_count));
 	}
 
-	const uint64_t damaged = perf_reader_damaged(reader, &first_damaged);
+	const uint64_t damaged = perf_reader_losses(reader).damaged_lines;
 	perf_reader_destroy(reader);
 	input_destroy(input);
 	return damaged;

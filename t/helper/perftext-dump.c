@@ -1,10 +1,11 @@
-/* Shows what the perf text reader makes of a file, or copies it through the writer. */
+/* Shows what the perf reader makes of text or perf.data, or copies it through the writer. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "lib/perf/record.h"
+#include "lib/perf/reader.h"
+#include "lib/perf/script/writer.h"
 
 static const char help[] = "usage: perftext-dump [--copy | --count] [FILE]\n\n"
 			   "  --copy   write the samples and mappings again as perf text\n"
@@ -37,14 +38,30 @@ print_sample(const struct perf_sample *sample)
 }
 
 static void
-print_mapping(const struct perf_mapping *mapping)
+print_file(const struct perf_mapping *mapping)
 {
-	printf("mapping pid=%" PRId32 " %" PRIx64 "+%" PRIx64 "@%" PRIx64, mapping->pid,
-	       mapping->start, mapping->length, mapping->offset);
+	const struct perf_inode *const inode = &mapping->inode;
+
+	if (inode->number)
+		printf(" inode=%" PRIx32 ":%" PRIx32 ":%" PRIu64 ":%" PRIu64, inode->major,
+		       inode->minor, inode->number, inode->generation);
 	for (size_t i = 0; i < mapping->build_id_size; i++)
 		printf("%s%02x", i ? "" : " id=", mapping->build_id[i]);
 	print_field("path", mapping->path);
 	puts(mapping->deleted ? " deleted" : "");
+}
+
+static void
+print_mapping(const struct perf_record *record)
+{
+	const struct perf_mapping *const mapping = &record->mapping;
+
+	if (record->kind == PERF_BUILD_ID)
+		printf("build-id");
+	else
+		printf("mapping pid=%" PRId32 " %" PRIx64 "+%" PRIx64 "@%" PRIx64, mapping->pid,
+		       mapping->start, mapping->length, mapping->offset);
+	print_file(mapping);
 }
 
 static void
@@ -54,8 +71,8 @@ print_record(const struct perf_record *record)
 
 	if (record->kind == PERF_SAMPLE)
 		print_sample(&record->sample);
-	else if (record->kind == PERF_MAPPING)
-		print_mapping(&record->mapping);
+	else if (record->kind == PERF_MAPPING || record->kind == PERF_BUILD_ID)
+		print_mapping(record);
 	else if (record->kind == PERF_FORK)
 		printf("fork %" PRId32 "/%" PRId32 " from %" PRId32 "\n", task->pid, task->tid,
 		       task->parent_pid);
@@ -88,7 +105,7 @@ main(int argc, char **argv)
 	static const struct option options[] = {{"copy", no_argument, NULL, COPY},
 						{"count", no_argument, NULL, COUNT},
 						COMMON_OPTIONS};
-	uint64_t samples = 0, branches = 0, first_damaged;
+	uint64_t samples = 0, branches = 0;
 	int mode = DUMP;
 
 	for (int option; (option = next_option(argc, argv, "", options, help)) != -1;)
@@ -113,9 +130,13 @@ main(int argc, char **argv)
 	if (mode == COUNT)
 		printf("%" PRIu64 " samples, %" PRIu64 " branches\n", samples, branches);
 
-	const uint64_t damaged = perf_reader_damaged(reader, &first_damaged);
-	if (damaged)
-		printf("damaged %" PRIu64 " from line %" PRIu64 "\n", damaged, first_damaged);
+	const struct perf_losses losses = perf_reader_losses(reader);
+	if (losses.damaged_lines)
+		printf("damaged %" PRIu64 " from line %" PRIu64 "\n", losses.damaged_lines,
+		       losses.first_damaged_line);
+	if (mode != COPY && (losses.lost_records || losses.lost_samples))
+		printf("lost %" PRIu64 " records, %" PRIu64 " samples\n", losses.lost_records,
+		       losses.lost_samples);
 	perf_writer_destroy(writer);
 	perf_reader_destroy(reader);
 	input_destroy(input);

@@ -11,7 +11,7 @@
 #include "lib/base/file.h"
 #include "lib/base/output.h"
 #include "lib/base/table.h"
-#include "lib/perf/record.h"
+#include "lib/perf/reader.h"
 
 static const char *const messages[] = {
 	"Warning:\nProcessed 9000 events and lost 3 chunks!\n\nCheck IO/CPU overload!\n\n",
@@ -36,7 +36,6 @@ read_text(const char *text)
 	AUTO(close_fd) int fd = memfd_create("text", MFD_CLOEXEC);
 	struct reading reading = {0};
 	struct perf_record record;
-	uint64_t first_damaged;
 
 	if (fd < 0 || !write_all(fd, text, strlen(text)) || lseek(fd, 0, SEEK_SET) != 0)
 		die("cannot make a file in memory");
@@ -56,7 +55,7 @@ read_text(const char *text)
 			reading.hash = mix(mix(reading.hash, sample->branches[i].from),
 					   sample->branches[i].to);
 	}
-	reading.damaged = perf_reader_damaged(reader, &first_damaged);
+	reading.damaged = perf_reader_losses(reader).damaged_lines;
 	perf_reader_destroy(reader);
 	input_destroy(input);
 	return reading;

@@ -5,13 +5,14 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "lib/base/alloc.h"
 #include "lib/base/clock.h"
+#include "lib/base/decompress.h"
 #include "lib/base/file.h"
 
 enum {
@@ -29,18 +30,19 @@ struct input {
 	int fd;
 	bool owns_fd;
 	int interrupt_fd; /* -1 for a regular file, which never keeps a reader waiting */
+	off_t origin;     /* where the input starts in a regular file, else -1 */
 	uint64_t file_size, bytes_read;
 	uint64_t next_progress; /* 0 unless standard error is a terminal */
 
-	/* The unread text is [start, end), and [start, searched) is known to hold no newline. */
+	/* The unread bytes are [start, end), and [start, searched) is known to hold no newline. */
 	char *buffer;
 	size_t capacity, start, searched, end;
 	uint64_t line_number;
-	bool identified, ended;
+	bool opened, is_text, ended;
 
-	uint8_t *compressed; /* NULL unless the input is gzipped */
-	z_stream gzip;
-	bool inside_member;
+	struct decompressor *decompressor; /* NULL unless the input is compressed */
+	uint8_t *compressed;
+	struct bytes undecompressed; /* the rest of those bytes */
 };
 
 struct input *
@@ -52,11 +54,14 @@ input_create_from_fd(int fd, const char *name)
 	input->name = xstrdup(name);
 	input->fd = fd;
 	input->interrupt_fd = -1;
+	input->origin = -1;
 	input->capacity = 2 * (size_t)BLOCK_SIZE;
 	input->buffer = xmalloc(input->capacity + INPUT_PADDING);
 	if (fstat(fd, &status) == 0) {
 		if (S_ISREG(status.st_mode))
-			input->file_size = (uint64_t)status.st_size;
+			input->origin = lseek(fd, 0, SEEK_CUR);
+		if (input->origin >= 0)
+			input->file_size = (uint64_t)MAX(status.st_size - input->origin, 0);
 		else
 			input->interrupt_fd = eventfd(0, EFD_CLOEXEC);
 		if (S_ISFIFO(status.st_mode))
@@ -89,8 +94,7 @@ input_destroy(struct input *input)
 	if (!input)
 		return;
 	progress_clear();
-	if (input->compressed)
-		inflateEnd(&input->gzip);
+	decompressor_destroy(input->decompressor);
 	if (input->owns_fd)
 		close(input->fd);
 	close_fd(&input->interrupt_fd);
@@ -159,54 +163,26 @@ read_stored(struct input *input, void *out, size_t size, size_t *ret_count)
 	return true;
 }
 
-/* Inflates what has been read.  A file may hold several members, and zeros after any of them. */
+/* As read_stored(), but of the bytes inside a compressed file. */
 static bool
-inflate_some(struct input *input)
+read_decompressed(struct input *input, void *out, size_t size, size_t *ret_count)
 {
-	z_stream *const gzip = &input->gzip;
+	struct bytes *const rest = &input->undecompressed;
 
-	for (; !input->inside_member && gzip->avail_in && !*gzip->next_in; gzip->avail_in--)
-		gzip->next_in++;
-	if (!input->inside_member && !gzip->avail_in)
-		return true;
-
-	const int status = inflate(gzip, Z_NO_FLUSH);
-	input->inside_member = status != Z_STREAM_END;
-	if (status == Z_STREAM_END)
-		inflateReset(gzip);
-	else if (status != Z_OK && status != Z_BUF_ERROR)
-		return fail("%s: the gzip data is damaged (%s); copy or compress the file again",
-			    input->name, gzip->msg ?: zError(status));
-	return true;
-}
-
-/* As read_stored(), but of the text inside a gzip file. */
-static bool
-read_inflated(struct input *input, void *out, size_t size, size_t *ret_count)
-{
-	z_stream *const gzip = &input->gzip;
-	size_t count = 1;
-
-	gzip->next_out = out;
-	gzip->avail_out = (uInt)size;
-	while (count) {
-		if (!inflate_some(input))
-			return false;
-		*ret_count = size - gzip->avail_out;
+	while (decompress(input->decompressor, rest, out, size, ret_count)) {
 		if (*ret_count)
 			return true;
-		if (gzip->avail_in)
-			continue;
-		if (!read_stored(input, input->compressed, BLOCK_SIZE, &count))
+		rest->data = input->compressed;
+		if (!read_stored(input, input->compressed, BLOCK_SIZE, &rest->size))
 			return false;
-		gzip->next_in = input->compressed;
-		gzip->avail_in = (uInt)count;
+		if (!rest->size)
+			return decompressor_check_end(input->decompressor) ||
+			       fail_context("%s", input->name);
 	}
-	return !input->inside_member ||
-	       fail("%s: the gzip data is cut short; copy or compress the file again", input->name);
+	return fail_context("%s", input->name);
 }
 
-/* Appends one block at most to the unread text. */
+/* Appends one block at most to the unread bytes. */
 static bool
 fill(struct input *input)
 {
@@ -222,8 +198,8 @@ fill(struct input *input)
 		input->capacity += input->capacity / 2;
 		input->buffer = xreallocarray(input->buffer, input->capacity + INPUT_PADDING, 1);
 	}
-	if (!(input->compressed ? read_inflated : read_stored)(input, input->buffer + input->end,
-							       BLOCK_SIZE, &count))
+	if (!(input->decompressor ? read_decompressed : read_stored)(
+		    input, input->buffer + input->end, BLOCK_SIZE, &count))
 		return false;
 	input->ended = count == 0;
 	input->end += count;
@@ -246,18 +222,66 @@ unread(const struct input *input)
 	return (struct text){input->buffer + input->start, input->end - input->start};
 }
 
-/* What has been read so far becomes the start of the compressed data. */
-static bool
-start_inflating(struct input *input)
+static struct bytes
+unread_bytes(const struct input *input)
 {
-	input->gzip.next_in = memcpy(xmalloc(input->capacity), input->buffer, input->end);
-	input->gzip.avail_in = (uInt)input->end;
-	input->compressed = input->gzip.next_in;
-	input->end = 0;
-	input->ended = false;
-	if (inflateInit2(&input->gzip, MAX_WBITS + 16) != Z_OK)
-		return fail("%s: out of memory", input->name);
-	return fill_to(input, MAGIC_SIZE);
+	return (struct bytes){(const uint8_t *)input->buffer + input->start,
+			      input->end - input->start};
+}
+
+/* If the first bytes start compressed data, they make way for what it holds. */
+static bool
+open_contents(struct input *input)
+{
+	if (input->opened)
+		return true;
+	if (!fill_to(input, MAGIC_SIZE))
+		return false;
+	input->opened = true;
+	input->decompressor = decompressor_create(unread_bytes(input));
+	if (input->decompressor) {
+		input->compressed = memcpy(xmalloc(input->capacity), input->buffer, input->end);
+		input->undecompressed = (struct bytes){input->compressed, input->end};
+		input->end = 0;
+		input->ended = false;
+	}
+	return true;
+}
+
+bool
+input_peek_bytes(struct input *input, size_t size, struct bytes *ret)
+{
+	if (!open_contents(input) || !fill_to(input, size))
+		return false;
+	*ret = unread_bytes(input);
+	return true;
+}
+
+void
+input_consume(struct input *input, size_t size)
+{
+	input->start += size;
+	input->searched = MAX(input->searched, input->start);
+}
+
+bool
+input_is_seekable(const struct input *input, uint64_t *ret_size)
+{
+	*ret_size = input->file_size;
+	return input->origin >= 0 && !input->decompressor;
+}
+
+bool
+input_read_at(struct input *input, uint64_t offset, void *out, size_t size)
+{
+	ssize_t count = 0;
+
+	if (offset <= input->file_size && size <= input->file_size - offset)
+		count = pread(input->fd, out, size, input->origin + (off_t)offset);
+	if (count < 0)
+		return fail_errno("cannot read '%s'", input->name);
+	return (size_t)count == size ||
+	       fail("%s: the file is cut short; copy it again", input->name);
 }
 
 /* What the file is and what to do about it, if it is well known and not text. */
@@ -271,13 +295,12 @@ foreign_format(struct text start)
 		{"\xff\xfe", utf16},
 		{"\xfe\xff", utf16},
 		{"\x1f\x8b", "gzipped twice; pipe it through `zcat`"},
-		{"\x28\xb5\x2f\xfd", "compressed with zstd; pipe it through `zstdcat`"},
+		{"\x28\xb5\x2f\xfd", "compressed twice; pipe it through `zstdcat`"},
 		{"\3757zXZ", "compressed with xz; pipe it through `xzcat`"},
 		{"BZh9", "compressed with bzip2; pipe it through `bzcat`"},
 		{"PK\3\4", "a zip archive; pipe it through `funzip`"},
 		{"\177ELF", "an ELF file, not text; check the order of the arguments"},
-		{"PERFILE", "a perf recording, not text; print it with `perf script -F "
-			    "pid,ip,brstack --show-mmap-events --show-task-events -i FILE`"},
+		{"PERFILE", "a perf recording, not text; make a profile of it with perf2fdata"},
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
@@ -290,21 +313,20 @@ foreign_format(struct text start)
 }
 
 static bool
-identify(struct input *input)
+check_is_text(struct input *input)
 {
-	if (!fill_to(input, MAGIC_SIZE) ||
-	    (text_starts_with(unread(input), "\x1f\x8b") && !start_inflating(input)))
+	if (!open_contents(input) || !fill_to(input, MAGIC_SIZE))
 		return false;
 
 	const char *const description = foreign_format(unread(input));
-	input->identified = true;
-	return !description || fail("%s: this is %s", input->name, description);
+	input->is_text = !description;
+	return input->is_text || fail("%s: this is %s", input->name, description);
 }
 
 bool
 input_peek(struct input *input, const char **ret_text, size_t *ret_size)
 {
-	if ((!input->identified && !identify(input)) || !fill_to(input, PEEK_SIZE))
+	if (!open_contents(input) || !fill_to(input, PEEK_SIZE))
 		return false;
 
 	struct text text = unread(input);
@@ -327,7 +349,7 @@ input_has_line(struct input *input)
 bool
 input_next_line(struct input *input, struct line *ret)
 {
-	if (!input->identified && !identify(input))
+	if (!input->is_text && !check_is_text(input))
 		return false;
 	while (!input_has_line(input) && input->end - input->start <= INPUT_LINE_LIMIT)
 		if (!fill(input))

@@ -1,6 +1,7 @@
-/* Text read a line at a time from a file or a pipe, whether plain or gzipped. */
+/* A file or a pipe, plain or compressed with gzip or zstd, read as lines or as bytes. */
 #pragma once
 
+#include "lib/base/cursor.h"
 #include "lib/base/diag.h"
 #include "lib/base/text.h"
 
@@ -30,11 +31,24 @@ const char *input_name(const struct input *input);
 /* The start of the text, without consuming it: enough to tell one format from another. */
 MUST_CHECK bool input_peek(struct input *input, const char **ret_text, size_t *ret_size);
 
-/* The next line, valid until the next call.  Fails on a line past the limit. */
+/* The next line, valid until the next call.  Fails on a line past the limit, and on non-text. */
 MUST_CHECK bool input_next_line(struct input *input, struct line *ret);
 
 /* Whether input_next_line() has its answer without reading, which leaves earlier lines valid. */
 bool input_has_line(struct input *input);
+
+/*
+ * All the unread bytes that are at hand, without consuming them: at least `size`, unless the input
+ * ends sooner.  They stay valid until a call has to read more, which one for 0 bytes never has.
+ */
+MUST_CHECK bool input_peek_bytes(struct input *input, size_t size, struct bytes *ret);
+/* Consumes that many of the bytes last peeked at. */
+void input_consume(struct input *input, size_t size);
+
+/* After a peek: whether it is an uncompressed regular file, and then how long. */
+bool input_is_seekable(const struct input *input, uint64_t *ret_size);
+/* Reads exactly `size` bytes of such a file, and leaves the reading position alone. */
+MUST_CHECK bool input_read_at(struct input *input, uint64_t offset, void *out, size_t size);
 
 /* Makes a read that waits in another thread fail, now or later. */
 void input_interrupt(struct input *input);

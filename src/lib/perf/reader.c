@@ -1,13 +1,15 @@
-/* Hands out the records of batches that are parsed ahead. */
+#include "lib/perf/reader.h"
+
 #include <sys/param.h>
 
 #include "lib/base/readahead.h"
-#include "lib/perf/script/internal.h"
+#include "lib/perf/script/parser.h"
 
 enum { RECORDS_AHEAD = 2, BRANCHES_AHEAD = 32 };
 
 struct perf_reader {
-	struct perf_parser *parser;
+	struct input *input;
+	struct perf_source *source; /* NULL until the first bytes have been seen */
 	struct readahead *readahead;
 	/* Apart, so that the two threads do not write to one cache line. */
 	struct perf_batch *batches[READAHEAD_BATCHES];
@@ -16,12 +18,25 @@ struct perf_reader {
 	bool last;
 };
 
+static struct perf_source *
+create_source(struct input *input)
+{
+	return perf_script_source_create(input);
+}
+
 static bool
 fill(void *context, size_t index, bool *ret_last)
 {
 	struct perf_reader *const reader = context;
+	struct perf_batch *const batch = reader->batches[index];
 
-	return perf_parser_fill(reader->parser, reader->batches[index], ret_last);
+	if (!reader->source)
+		reader->source = create_source(reader->input);
+	perf_batch_clear(batch);
+	if (!reader->source || !reader->source->fill(reader->source, batch, ret_last))
+		return false;
+	perf_batch_seal(batch);
+	return true;
 }
 
 struct perf_reader *
@@ -31,7 +46,7 @@ perf_reader_create(struct input *input)
 
 	for (size_t i = 0; i < READAHEAD_BATCHES; i++)
 		reader->batches[i] = xcalloc(1, sizeof(*reader->batches[i]));
-	reader->parser = perf_parser_create(input);
+	reader->input = input;
 	reader->readahead = readahead_create(input, fill, reader);
 	return reader;
 }
@@ -42,11 +57,10 @@ perf_reader_destroy(struct perf_reader *reader)
 	if (!reader)
 		return;
 	readahead_destroy(reader->readahead);
-	perf_parser_destroy(reader->parser);
+	if (reader->source)
+		reader->source->destroy(reader->source);
 	for (size_t i = 0; i < READAHEAD_BATCHES; i++) {
-		vec_deinit(&reader->batches[i]->records);
-		vec_deinit(&reader->batches[i]->branches);
-		vec_deinit(&reader->batches[i]->text);
+		perf_batch_deinit(reader->batches[i]);
 		free(reader->batches[i]);
 	}
 	free(reader);
@@ -96,9 +110,8 @@ perf_reader_next(struct perf_reader *reader, struct perf_record *ret)
 	return true;
 }
 
-uint64_t
-perf_reader_damaged(const struct perf_reader *reader, uint64_t *ret_first_line)
+struct perf_losses
+perf_reader_losses(const struct perf_reader *reader)
 {
-	*ret_first_line = reader->current.first_damaged;
-	return reader->current.damaged;
+	return reader->current.losses;
 }

@@ -1,4 +1,4 @@
-/* The text that `perf script` prints, read as a stream of records. */
+/* What a perf recording holds, whether it is perf.data or the text that `perf script` prints. */
 #pragma once
 
 #include <stdint.h>
@@ -28,13 +28,20 @@ struct perf_sample {
 	size_t branch_count;
 };
 
+/* Which file it was to the kernel that recorded.  All zeros if the record does not say. */
+struct perf_inode {
+	uint32_t major, minor;
+	uint64_t number, generation;
+};
+
 /* Executable mappings only. */
 struct perf_mapping {
 	int32_t pid;
 	uint64_t start, length, offset;
 	uint8_t build_id[20];
 	size_t build_id_size; /* 0 if the record has none */
-	struct text path;     /* without " (deleted)" */
+	struct perf_inode inode;
+	struct text path; /* without " (deleted)" */
 	bool deleted;
 };
 
@@ -47,6 +54,7 @@ struct perf_record {
 		PERF_END,
 		PERF_SAMPLE,
 		PERF_MAPPING,
+		PERF_BUILD_ID, /* a mapping's path and build-id alone, from perf.data's own list */
 		PERF_FORK,
 		PERF_EXEC,
 		PERF_COMM,
@@ -59,20 +67,12 @@ struct perf_record {
 	};
 };
 
-struct perf_reader;
-
-/* The input must outlive the reader. */
-struct perf_reader *perf_reader_create(struct input *input);
-void perf_reader_destroy(struct perf_reader *reader);
-
-/* The next record, valid until the next call; PERF_END at the end. */
-MUST_CHECK bool perf_reader_next(struct perf_reader *reader, struct perf_record *ret);
-
-/* Whether the next call may have to wait for input: the time for a filter to flush its output. */
-bool perf_reader_may_wait(const struct perf_reader *reader);
-
-/* How many lines were skipped as damaged, and the number of the first; final at PERF_END. */
-uint64_t perf_reader_damaged(const struct perf_reader *reader, uint64_t *ret_first_line);
+/* What a recording lacks. */
+struct perf_losses {
+	uint64_t damaged_lines, first_damaged_line; /* of text, which were skipped */
+	uint64_t lost_records;                      /* as PERF_RECORD_LOST counts them */
+	uint64_t lost_samples;                      /* as PERF_RECORD_LOST_SAMPLES does */
+};
 
 /* Writes `pid,ip,brstack` text, buffered. */
 struct perf_writer;

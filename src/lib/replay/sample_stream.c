@@ -111,8 +111,8 @@ check_fit(struct recording *recording)
 static bool
 finish_input(struct recording *recording)
 {
-	uint64_t first_line;
-	const uint64_t damaged = perf_reader_damaged(recording->reader, &first_line);
+	const struct perf_losses losses = perf_reader_losses(recording->reader);
+	const uint64_t damaged = losses.damaged_lines, first_line = losses.first_damaged_line;
 	const uint64_t samples_inside = inside(recording->stacks) + inside(recording->ips);
 
 	if (damaged && !recording->damaged_lines)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
+#include "lib/perf/reader.h"
 #include "lib/replay/step_cache.h"
 
 /* How lbrmap tells the next filter of an original that it could not find by itself. */

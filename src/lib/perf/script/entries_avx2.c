@@ -1,5 +1,5 @@
 /*
- * Branch entries with AVX2.  Whatever is accepted here, perftext_entries.c accepts with the same
+ * Branch entries with AVX2.  Whatever is accepted here, entries.c accepts with the same
  * result.  Loads run past the end of the line, into the padding that input.h promises; the CR or LF
  * there belongs to no part of an entry, and so ends each scan.
  */

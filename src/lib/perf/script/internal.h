@@ -4,7 +4,7 @@
 #include "lib/base/vec.h"
 #include "lib/perf/record.h"
 
-/* perftext_entries.c: the branch stack. */
+/* entries.c: the branch stack. */
 
 enum {
 	PERF_ENTRY_MIN_LENGTH = sizeof("0x0/0x0/-/-/-/0") - 1,
@@ -27,7 +27,7 @@ bool perf_parse_entries(struct text text, bool vectors, struct branch *out, size
 /* Returns the end.  `out` has room for PERF_ENTRY_MAX_WRITTEN bytes a branch, and the slack. */
 char *perf_put_entries(char *out, const struct branch *branches, size_t count, bool vectors);
 
-/* perftext_avx2.c: the same for the commonest entries, several times as fast. */
+/* entries_avx2.c: the same for the commonest entries, several times as fast. */
 
 /* Whether this processor can run them, and OCOLOS_PORTABLE does not forbid it. */
 bool perf_have_vectors(void);
@@ -36,7 +36,7 @@ bool perf_have_vectors(void);
 struct branch *perf_take_plain_entries(struct text *text, struct branch *out);
 char *perf_put_plain_entries(char *out, const struct branch *branches, size_t count);
 
-/* perftext_head.c: the fields before the branch stack. */
+/* fields.c: the fields before the branch stack. */
 
 enum perf_field {
 	FIELD_COMM = 1 << 0,
@@ -72,7 +72,7 @@ bool perf_resembles_head(struct text text);
 /* A pid or tid, which may be -1. */
 bool perf_take_id(struct text *text, int32_t *ret);
 
-/* perftext_shapes.c: the other lines, which must not be empty. */
+/* classify.c: the other lines, which must not be empty. */
 
 /* Where one of the messages that perf prints amid its output starts, or NULL. */
 const char *perf_find_message(struct text text);
@@ -82,28 +82,12 @@ bool perf_is_source_line(struct text text);
 /* The name of the field that has put something else in place of the addresses, or NULL. */
 const char *perf_unusable_field(struct text line);
 
-/* perftext_records.c: the lines between the samples. */
+/* sideband.c: the lines between the samples. */
 
 #define PERF_RECORD_PREFIX "PERF_RECORD_"
 
 /* Parses what follows the prefix.  A record of no interest gets the kind PERF_END. */
 bool perf_parse_record(struct text text, struct perf_record *ret);
 
-/* perftext_lines.c: lines into records, and what to do about damage. */
-
-/* Records, and in the same order their branches and text. */
-struct perf_batch {
-	VEC(struct perf_record) records;
-	VEC(struct branch) branches;
-	VEC(char) text;
-	uint64_t damaged, first_damaged; /* since the start of the input */
-};
-
-struct perf_parser;
-
-struct perf_parser *perf_parser_create(struct input *input);
-void perf_parser_destroy(struct perf_parser *parser);
-
-/* Replaces the batch with the records of the next block of input. */
-MUST_CHECK bool perf_parser_fill(struct perf_parser *parser, struct perf_batch *batch,
-				 bool *ret_last);
+/* How many records such a line says were lost; 0 if it is of another kind. */
+uint64_t perf_parse_loss(struct text text);

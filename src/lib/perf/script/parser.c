@@ -6,6 +6,8 @@
  * does not parse.  The second may, as a sample with a wrong pid or none; what gives it away is that
  * it has fewer fields than the sample before it, or a pid further left.
  */
+#include "lib/perf/script/parser.h"
+
 #include <inttypes.h>
 
 #include "lib/perf/script/internal.h"
@@ -22,13 +24,14 @@ enum state {
 enum doubt { NO_DOUBT, AFTER_PROSE, AFTER_DAMAGE, AFTER_CUT };
 
 struct perf_parser {
+	struct perf_source source;
 	struct input *input;
 	bool vectors;
 	struct perf_batch *batch;
 	struct line line;
 	enum state state;
 	enum doubt doubt;
-	uint64_t damaged, first_damaged;
+	struct perf_losses losses;
 
 	struct perf_head held;
 	VEC(char) held_event, held_symbol, held_dso;
@@ -41,36 +44,14 @@ struct perf_parser {
 	} last;
 };
 
-struct perf_parser *
-perf_parser_create(struct input *input)
-{
-	struct perf_parser *const parser = xcalloc(1, sizeof(*parser));
-
-	parser->input = input;
-	parser->vectors = perf_have_vectors();
-	return parser;
-}
-
-void
-perf_parser_destroy(struct perf_parser *parser)
-{
-	vec_deinit(&parser->held_event);
-	vec_deinit(&parser->held_symbol);
-	vec_deinit(&parser->held_dso);
-	free(parser);
-}
-
-/* Appends text to a VEC(char) and yields the copy. */
-#define append_text(vec, piece)                                                                    \
+/* Copies text to a VEC(char), and makes it point there. */
+#define keep_text(vec, piece)                                                                      \
 	({                                                                                         \
 		vec_reserve(vec, (piece).length);                                                  \
-		char *const copy_ = (vec)->items + (vec)->count;                                   \
 		if ((piece).length)                                                                \
-			put_text(copy_, piece);                                                    \
-		(vec)->count += (piece).length;                                                    \
-		(struct text){copy_, (piece).length};                                              \
+			put_text((vec)->items, piece);                                             \
+		(piece).data = (vec)->items;                                                       \
 	})
-#define keep_text(vec, piece) ((vec)->count = 0, (piece) = append_text(vec, piece))
 
 static void
 remember(struct perf_parser *parser, const struct perf_head *head)
@@ -85,15 +66,7 @@ remember(struct perf_parser *parser, const struct perf_head *head)
 static void
 emit_sample(struct perf_parser *parser, const struct perf_head *head, size_t depth)
 {
-	struct perf_batch *const batch = parser->batch;
-
-	vec_push(&batch->records, (struct perf_record){PERF_SAMPLE, .sample = head->sample});
-	vec_last(&batch->records).sample.branch_count = depth;
-	batch->branches.count += depth;
-	append_text(&batch->text, head->sample.event);
-	append_text(&batch->text, head->sample.symbol);
-	append_text(&batch->text, head->sample.dso);
-
+	perf_batch_add_sample(parser->batch, &head->sample, depth);
 	parser->last.depth = depth;
 	parser->state = BETWEEN_SAMPLES;
 }
@@ -132,8 +105,8 @@ skip_damage(struct perf_parser *parser, enum doubt doubt)
 {
 	const bool second_half = parser->doubt == AFTER_CUT && doubt != AFTER_CUT;
 
-	if (!second_half && !is_skipping(parser) && parser->damaged++ == 0)
-		parser->first_damaged = parser->line.number;
+	if (!second_half && !is_skipping(parser) && parser->losses.damaged_lines++ == 0)
+		parser->losses.first_damaged_line = parser->line.number;
 	if (is_inside_chain(parser) || is_skipping(parser))
 		parser->state = AWAITING_FRAMES;
 	else
@@ -214,12 +187,11 @@ hold(struct perf_parser *parser, const struct perf_head *head)
 static void
 take_sample(struct perf_parser *parser, const struct perf_head *head, struct text entries)
 {
-	struct perf_batch *const batch = parser->batch;
+	struct branch *const room =
+		perf_batch_reserve(parser->batch, entries.length / PERF_ENTRY_MIN_LENGTH + 1);
 	size_t depth;
 
-	vec_reserve(&batch->branches, entries.length / PERF_ENTRY_MIN_LENGTH + 1);
-	if (!perf_parse_entries(entries, parser->vectors,
-				batch->branches.items + batch->branches.count, &depth)) {
+	if (!perf_parse_entries(entries, parser->vectors, room, &depth)) {
 		/* A head of its own ends the sample before it, whatever follows. */
 		if (head)
 			finish_sample(parser);
@@ -284,20 +256,19 @@ static void
 take_record(struct perf_parser *parser, const char *prefix)
 {
 	const struct text text = parser->line.text;
+	const struct text body = text_between(prefix + strlen(PERF_RECORD_PREFIX), text_end(text));
 	struct perf_record record;
 
 	finish_sample(parser);
-	if (!perf_parse_record(text_between(prefix + strlen(PERF_RECORD_PREFIX), text_end(text)),
-			       &record) ||
-	    perf_find_message(text) || (record.kind == PERF_MAPPING && parser->line.unterminated)) {
+	if (!perf_parse_record(body, &record) || perf_find_message(text) ||
+	    (record.kind == PERF_MAPPING && parser->line.unterminated)) {
 		skip_line(parser);
 		return;
 	}
 	parser->doubt = NO_DOUBT;
-	if (record.kind == PERF_MAPPING)
-		append_text(&parser->batch->text, record.mapping.path);
+	parser->losses.lost_records += perf_parse_loss(body);
 	if (record.kind != PERF_END)
-		vec_push(&parser->batch->records, record);
+		perf_batch_add(parser->batch, &record);
 }
 
 /* No amount of skipping would mend such text.  After real entries, it can only be damage. */
@@ -378,40 +349,12 @@ take_end(struct perf_parser *parser)
 	finish_sample(parser);
 }
 
-static void
-point_at(struct text *text, const char **next)
+static bool
+fill(struct perf_source *source, struct perf_batch *batch, bool *ret_last)
 {
-	text->data = *next;
-	*next += text->length;
-}
+	struct perf_parser *const parser = (struct perf_parser *)source;
 
-/* Now that the arrays have stopped growing, the records can point into them. */
-static void
-link_records(struct perf_batch *batch)
-{
-	const struct branch *branches = batch->branches.items;
-	const char *text = batch->text.items;
-
-	vec_for_each (record, &batch->records) {
-		if (record->kind == PERF_MAPPING)
-			point_at(&record->mapping.path, &text);
-		if (record->kind != PERF_SAMPLE)
-			continue;
-		point_at(&record->sample.event, &text);
-		point_at(&record->sample.symbol, &text);
-		point_at(&record->sample.dso, &text);
-		record->sample.branches = branches;
-		branches += record->sample.branch_count;
-	}
-}
-
-bool
-perf_parser_fill(struct perf_parser *parser, struct perf_batch *batch, bool *ret_last)
-{
 	parser->batch = batch;
-	batch->records.count = batch->branches.count = batch->text.count = 0;
-	vec_reserve(&batch->branches, 1);
-	vec_reserve(&batch->text, 1);
 	do {
 		if (!input_next_line(parser->input, &parser->line))
 			return false;
@@ -421,8 +364,28 @@ perf_parser_fill(struct perf_parser *parser, struct perf_batch *batch, bool *ret
 		else if (!take_line(parser))
 			return false;
 	} while (!*ret_last && input_has_line(parser->input));
-	link_records(batch);
-	batch->damaged = parser->damaged;
-	batch->first_damaged = parser->first_damaged;
+	batch->losses = parser->losses;
 	return true;
+}
+
+static void
+destroy(struct perf_source *source)
+{
+	struct perf_parser *const parser = (struct perf_parser *)source;
+
+	vec_deinit(&parser->held_event);
+	vec_deinit(&parser->held_symbol);
+	vec_deinit(&parser->held_dso);
+	free(parser);
+}
+
+struct perf_source *
+perf_script_source_create(struct input *input)
+{
+	struct perf_parser *const parser = xcalloc(1, sizeof(*parser));
+
+	parser->source = (struct perf_source){fill, destroy};
+	parser->input = input;
+	parser->vectors = perf_have_vectors();
+	return &parser->source;
 }

@@ -36,15 +36,19 @@ take_build_id(struct text *text, struct perf_mapping *mapping)
 static bool
 take_file_identity(struct text *text, struct perf_mapping *mapping)
 {
-	uint64_t unused;
+	struct perf_inode *const inode = &mapping->inode;
+	uint64_t major, minor;
 
 	if (!take_blanks(text))
 		return true;
 	if (take_prefix(text, "<"))
 		return take_build_id(text, mapping);
-	return take_hex(text, &unused) && take_prefix(text, ":") && take_hex(text, &unused) &&
-	       take_blanks(text) && take_decimal(text, &unused) && take_blanks(text) &&
-	       take_decimal(text, &unused);
+	if (!take_hex(text, &major) || !take_prefix(text, ":") || !take_hex(text, &minor))
+		return false;
+	inode->major = (uint32_t)major;
+	inode->minor = (uint32_t)minor;
+	return take_blanks(text) && take_decimal(text, &inode->number) && take_blanks(text) &&
+	       take_decimal(text, &inode->generation);
 }
 
 /* PID/TID: [START(LENGTH) @ OFFSET IDENTITY]: PROTECTION PATH */
@@ -110,4 +114,12 @@ perf_parse_record(struct text text, struct perf_record *ret)
 	else if (take_prefix(&text, "EXIT"))
 		ret->kind = PERF_EXIT;
 	return ret->kind == PERF_END || parse_task(text, &ret->task);
+}
+
+uint64_t
+perf_parse_loss(struct text text)
+{
+	uint64_t count;
+
+	return take_prefix(&text, "LOST lost ") && take_decimal(&text, &count) ? count : 0;
 }

@@ -1,4 +1,6 @@
 /* Writes what `perf script -F pid,ip,brstack --show-mmap-events` would. */
+#include "lib/perf/script/writer.h"
+
 #include <errno.h>
 #include <inttypes.h>
 
@@ -88,8 +90,11 @@ bool
 perf_write_mapping(struct perf_writer *writer, const struct perf_mapping *mapping)
 {
 	const int32_t pid = mapping->pid < 0 ? -1 : mapping->pid;
-	char identity[2 * sizeof(mapping->build_id) + 3] = "00:00 0 0";
+	const struct perf_inode *const inode = &mapping->inode;
+	char identity[sizeof("ffffffff:ffffffff 18446744073709551615 18446744073709551615")];
 
+	sprintf(identity, "%02" PRIx32 ":%02" PRIx32 " %" PRIu64 " %" PRIu64, inode->major,
+		inode->minor, inode->number, inode->generation);
 	for (size_t i = 0; i < mapping->build_id_size; i++)
 		sprintf(identity + 1 + 2 * i, "%02x>", mapping->build_id[i]);
 	if (mapping->build_id_size)
