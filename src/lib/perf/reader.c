@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "lib/base/readahead.h"
+#include "lib/perf/data/source.h"
 #include "lib/perf/script/parser.h"
 
 enum { RECORDS_AHEAD = 2, BRANCHES_AHEAD = 32 };
@@ -21,7 +22,12 @@ struct perf_reader {
 static struct perf_source *
 create_source(struct input *input)
 {
-	return perf_script_source_create(input);
+	struct bytes start;
+
+	if (!input_peek_bytes(input, PERF_DATA_MAGIC_SIZE, &start))
+		return NULL;
+	return perf_data_recognise(start) ? perf_data_source_create(input)
+					  : perf_script_source_create(input);
 }
 
 static bool

@@ -1,0 +1,3 @@
+LIBS += -lyaml
+
+build/fuzz/seeds/perfdata: | build/t/helper/write-perf-data
