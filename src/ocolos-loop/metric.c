@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "ocolos-loop/command.h"
-#include "ocolos-loop/watch.h"
+#include "ocolos-loop/run/command.h"
+#include "ocolos-loop/run/watch.h"
 
 /* A measurement is cut into windows, whose scatter tells how far to trust it. */
 enum { WINDOWS = 8, COMMAND_TIME_LIMIT = 30 };
