@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "lib/fdata/internal.h"
+#include "lib/fdata/order.h"
 
 /* A record's count in each of the profiles. */
 struct pair {
@@ -47,7 +47,7 @@ add_side(struct comparison *comparison, size_t side, enum fdata_kind kind)
 		indices[i] = (uint32_t)(named - table_entries(&comparison->names, struct named));
 	}
 	vec_for_each (sum, &profile->sums[kind]) {
-		const double count = (double)fdata_round(sum->count);
+		const double count = (double)fine_round(sum->count);
 		struct fdata_key key = sum->key;
 
 		key.from = fdata_renumber(key.from, indices);
@@ -117,8 +117,10 @@ fdata_diff_init(struct fdata_diff *diff, const struct fdata *a, const struct fda
 	for (size_t side = 0; side < 2; side++) {
 		add_side(&comparison, side, (side ? b : a)->no_lbr ? FDATA_SAMPLE : FDATA_BRANCH);
 		if (comparison.totals[side] == 0)
-			return fail("the %s profile has no branches or samples; record for longer",
-				    side ? "second" : "first");
+			return fail_as(
+				FAILURE_EMPTY,
+				"the %s profile has no branches or samples; record for longer",
+				side ? "second" : "first");
 	}
 	if (a->no_lbr != b->no_lbr)
 		return fail("a branch profile cannot be compared with a no_lbr one; record both in "

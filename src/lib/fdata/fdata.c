@@ -1,7 +1,7 @@
-/* The sums that a profile consists of. */
-#include <math.h>
+#include "lib/fdata/fdata.h"
 
-#include "lib/fdata/internal.h"
+#include "lib/base/vec.h"
+#include "lib/fdata/sums.h"
 
 struct fdata *
 fdata_create(void)
@@ -33,63 +33,6 @@ fdata_destroy(struct fdata *fdata)
 	free(fdata);
 }
 
-uint32_t
-fdata_intern(struct table *names, struct text name)
-{
-	const struct text_key key = text_key_of(name.data, name.length);
-	struct fdata_name *const entry = table_get(names, struct fdata_name, &key);
-
-	if (!entry->text)
-		entry->text = xstrndup(name.data, name.length);
-	return (uint32_t)(entry - table_entries(names, struct fdata_name));
-}
-
-bool
-fdata_fine_weight(double weight, uint64_t *ret)
-{
-	if (weight != 0 && !(weight >= FDATA_LEAST_WEIGHT && weight <= FDATA_MOST_WEIGHT))
-		return fail("a weight is 0 or lies between %g and %g, which %g does not",
-			    FDATA_LEAST_WEIGHT, FDATA_MOST_WEIGHT, weight);
-
-	const double whole = floor(weight);
-	*ret = (uint64_t)whole * FINE_ONE + (uint64_t)llround((weight - whole) * FINE_ONE);
-	return true;
-}
-
-bool
-fdata_expect(struct fdata *fdata, enum fdata_kind kind)
-{
-	if ((kind == FDATA_BRANCH && fdata->no_lbr) ||
-	    (kind == FDATA_SAMPLE && fdata->has_branches))
-		return fail(
-			"branch and no_lbr profiles cannot be merged; leave out one of the two kinds");
-	fdata->has_branches |= kind == FDATA_BRANCH;
-	fdata->no_lbr |= kind == FDATA_SAMPLE;
-	return true;
-}
-
-bool
-fdata_accumulate(struct fdata_sum *sum, fine_count mispredicts, fine_count count)
-{
-	/* llvm-bolt reads counts as signed.  Neither term reaches 2^125, so nothing wraps. */
-	const fine_count limit = (fine_count)INT64_MAX * FINE_ONE;
-
-	sum->mispredicts += mispredicts;
-	sum->count += count;
-	return (sum->count <= limit && sum->mispredicts <= limit) ||
-	       fail("a count overflows 2^63 - 1, the most that llvm-bolt reads; scale the profiles "
-		    "down with --weight");
-}
-
-bool
-fdata_add(struct fdata *fdata, enum fdata_kind kind, const struct fdata_key *key,
-	  uint64_t mispredicts, uint64_t count, uint64_t fine_weight)
-{
-	return fdata_accumulate(table_get(&fdata->sums[kind], struct fdata_sum, key),
-				(fine_count)mispredicts * fine_weight,
-				(fine_count)count * fine_weight);
-}
-
 static uint32_t
 place_of(struct fdata *fdata, const char *name)
 {
@@ -104,7 +47,7 @@ add_located(struct fdata *fdata, enum fdata_kind kind, struct fdata_location fro
 				      from.name ? from.offset : 0, to.name ? to.offset : 0};
 	uint64_t fine_weight;
 
-	return fdata_fine_weight(weight, &fine_weight) && fdata_expect(fdata, kind) &&
+	return fine_weight_of(weight, &fine_weight) && fdata_expect(fdata, kind) &&
 	       fdata_add(fdata, kind, &key, mispredicts, count, fine_weight);
 }
 
@@ -189,7 +132,7 @@ fdata_total(const struct fdata *fdata)
 
 	table_for_each (struct fdata_sum, sum,
 			&fdata->sums[fdata->no_lbr ? FDATA_SAMPLE : FDATA_BRANCH])
-		if (__builtin_add_overflow(total, fdata_round(sum->count), &total))
+		if (__builtin_add_overflow(total, fine_round(sum->count), &total))
 			return UINT64_MAX;
 	return total;
 }

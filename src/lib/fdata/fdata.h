@@ -4,10 +4,7 @@
 #include <stdio.h>
 
 #include "lib/base/input.h"
-
-/* Sums are exact, and are rounded once on writing.  A weight counts to nine decimal places. */
-#define FDATA_LEAST_WEIGHT 1e-9
-#define FDATA_MOST_WEIGHT 1e9
+#include "lib/fdata/count.h"
 
 struct fdata;
 struct program;

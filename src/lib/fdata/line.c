@@ -1,5 +1,6 @@
-/* The syntax of one line of fdata. */
-#include "lib/fdata/internal.h"
+#include "lib/fdata/line.h"
+
+#include "lib/fdata/fdata.h"
 
 /* A name ends at the first blank that no backslash escapes; 0 if there is none. */
 static size_t
@@ -69,6 +70,12 @@ fdata_is_header(struct text line, const char *name)
 }
 
 bool
+fdata_is_no_lbr_header(struct text line)
+{
+	return fdata_is_header(line, "no_lbr") || fdata_is_header(line, "no_brstack");
+}
+
+bool
 fdata_is_comment(struct text line)
 {
 	take_blanks(&line);
@@ -112,7 +119,7 @@ fdata_recognise(const char *text, size_t size)
 		take_suffix(&line, "\r");
 		if (fdata_is_comment(line))
 			continue;
-		if (fdata_is_header(line, "no_lbr") || fdata_is_header(line, "boltedcollection") ||
+		if (fdata_is_no_lbr_header(line) || fdata_is_header(line, "boltedcollection") ||
 		    has_two_places(line) ||
 		    (!tried && starts_as_record(line) && !text_find(rest, "/0x")))
 			return true;

@@ -1,6 +1,6 @@
-/* Brings a profile to its final form, which depends on its sums alone. */
+#include "lib/fdata/order.h"
+
 #include "lib/bolt/program.h"
-#include "lib/fdata/internal.h"
 
 int
 fdata_compare_names(const void *a, const void *b)
@@ -53,9 +53,9 @@ fdata_check_spellings(const struct fdata_ordered *profiles, size_t count)
 	return true;
 }
 
-/* Stock perf2bolt numbers such twins by their BOLTed addresses, which nothing here can undo. */
+/* Stock perf2bolt numbers such namesakes by their BOLTed addresses, which nothing here can undo. */
 static void
-warn_of_twins(const struct fdata_name *name, struct program *program)
+warn_of_namesakes(const struct fdata_name *name, struct program *program)
 {
 	if (!name->from_bolted || spelling_of(name->text) != SPELT_WITH_FILE)
 		return;
@@ -88,7 +88,7 @@ order_names(struct fdata_ordered *ordered, const struct fdata *fdata, struct pro
 							   : name->text,
 						  (uint32_t)renamings.count};
 
-		warn_of_twins(name, program);
+		warn_of_namesakes(name, program);
 		vec_push(&renamings, renaming);
 	}
 	vec_sort(&renamings, fdata_compare_names);

@@ -2,7 +2,9 @@
 #include <inttypes.h>
 
 #include "lib/base/readahead.h"
-#include "lib/fdata/internal.h"
+#include "lib/base/vec.h"
+#include "lib/fdata/fdata.h"
+#include "lib/fdata/line.h"
 
 struct record {
 	struct fdata_key key; /* its names are the batch's mentions until they are looked up */
@@ -67,7 +69,7 @@ take_other_line(struct reader *reader, struct text line)
 {
 	struct text word;
 
-	if (fdata_is_header(line, "no_lbr")) {
+	if (fdata_is_no_lbr_header(line)) {
 		reader->no_lbr = true;
 		take_word(&line, &word);
 		while (take_word(&line, &word))
@@ -229,7 +231,7 @@ fdata_read(struct fdata *fdata, struct input *input, double weight)
 	bool read = true;
 	size_t index;
 
-	if (!fdata_fine_weight(weight, &fine_weight))
+	if (!fine_weight_of(weight, &fine_weight))
 		return false;
 
 	struct readahead *const readahead = readahead_create(input, parse_batch, &reader);

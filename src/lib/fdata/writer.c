@@ -1,5 +1,6 @@
 /* Writes fdata in the one order that llvm-bolt reads to the end: headers, code, memory. */
-#include "lib/fdata/internal.h"
+#include "lib/fdata/fdata.h"
+#include "lib/fdata/order.h"
 
 enum { BUFFER_SIZE = 128 << 10, ROOM_FOR_NUMBERS = 128 };
 
@@ -93,10 +94,10 @@ write_sum(struct writer *writer, enum fdata_kind kind, const struct fdata_sum *s
 	if (kind != FDATA_SAMPLE)
 		out = put_place(out, kind, sum->key.to, to, sum->key.to_offset);
 	if (kind == FDATA_BRANCH) {
-		out = put_decimal(out, fdata_round(sum->mispredicts));
+		out = put_decimal(out, fine_round(sum->mispredicts));
 		*out++ = ' ';
 	}
-	out = put_decimal(out, fdata_round(sum->count));
+	out = put_decimal(out, fine_round(sum->count));
 	*out++ = '\n';
 	writer->buffer.count = (size_t)(out - writer->buffer.items);
 }
@@ -131,7 +132,8 @@ fdata_write(struct fdata *fdata, struct program *program, FILE *stream)
 	for (size_t kind = 0; kind < FDATA_KINDS; kind++)
 		count += ordered.sums[kind].count;
 	if (!count)
-		return fail(
+		return fail_as(
+			FAILURE_EMPTY,
 			"the profile has no records, and llvm-bolt refuses an empty one; record for "
 			"longer, or raise any --weight");
 

@@ -1,0 +1,29 @@
+/* The syntax of one line of fdata, which fdata(5) describes. */
+#pragma once
+
+#include "lib/fdata/sums.h"
+
+/* Types 0 to 2 are places in branches and samples, 3 to 5 in memory records. */
+enum { FDATA_TYPES_OF_A_KIND = 3 };
+
+/* A record as it stands in the text, with its names still escaped. */
+struct fdata_written {
+	enum fdata_kind kind;
+	struct fdata_written_place {
+		unsigned type;
+		struct text name;
+		uint64_t offset;
+	} from, to;
+	uint64_t mispredicts, count;
+};
+
+/*
+ * Most records stay in the function of the one before.  So a first name that equals `likely_name`
+ * comes back as that very text, and a second that equals the first as the first.
+ */
+bool fdata_parse_record(struct text line, struct text likely_name, struct fdata_written *ret);
+bool fdata_is_header(struct text line, const char *name);
+/* In either of its spellings. */
+bool fdata_is_no_lbr_header(struct text line);
+/* An empty line is one too. */
+bool fdata_is_comment(struct text line);
