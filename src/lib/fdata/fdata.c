@@ -13,21 +13,13 @@ fdata_create(void)
 	return fdata;
 }
 
-static void
-names_deinit(struct table *names)
-{
-	table_for_each (struct fdata_name, name, names)
-		free(name->text);
-	table_deinit(names);
-}
-
 void
 fdata_destroy(struct fdata *fdata)
 {
 	if (!fdata)
 		return;
-	names_deinit(&fdata->names);
-	names_deinit(&fdata->events);
+	fdata_names_deinit(&fdata->names);
+	fdata_names_deinit(&fdata->events);
 	for (size_t kind = 0; kind < FDATA_KINDS; kind++)
 		table_deinit(&fdata->sums[kind]);
 	free(fdata);
@@ -135,4 +127,22 @@ fdata_total(const struct fdata *fdata)
 		if (__builtin_add_overflow(total, fine_round(sum->count), &total))
 			return UINT64_MAX;
 	return total;
+}
+
+void
+fdata_rank(const struct fdata *fdata, struct ranking *ranking)
+{
+	const struct fdata_name *const names = table_entries(&fdata->names, struct fdata_name);
+
+	table_for_each (const struct fdata_sum, sum,
+			&fdata->sums[fdata->no_lbr ? FDATA_SAMPLE : FDATA_BRANCH]) {
+		const struct fdata_key *const key = &sum->key;
+		const uint32_t place = fdata->no_lbr ? key->from : key->to;
+		const bool counts = ranking->by == RANK_BY_ENTRIES
+					    ? fdata->no_lbr || key->to_offset == 0
+					    : key->from == key->to && key->to_offset != 0;
+
+		if (place & 1)
+			ranking_add(ranking, names[place >> 1].text, counts ? sum->count : 0);
+	}
 }

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "lib/base/input.h"
-#include "lib/fdata/count.h"
+#include "lib/fdata/ranking.h"
 
 struct fdata;
 struct program;
@@ -52,6 +52,9 @@ bool fdata_is_no_lbr(const struct fdata *fdata);
 
 /* The sum of the counts of its branches or samples; UINT64_MAX if it is more. */
 uint64_t fdata_total(const struct fdata *fdata);
+
+/* A branch to a function's start counts as an entry, and so does any no_lbr sample. */
+void fdata_rank(const struct fdata *fdata, struct ranking *ranking);
 
 /*
  * Brings each local name to one spelling and writes the profile; fails if it has no records.

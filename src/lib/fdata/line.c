@@ -82,6 +82,21 @@ fdata_is_comment(struct text line)
 	return !line.length || line.data[0] == '#';
 }
 
+bool
+fdata_take_line(struct text *text, struct text *ret)
+{
+	while (text->length) {
+		const char *const newline = memchr(text->data, '\n', text->length);
+
+		*ret = text_between(text->data, newline ?: text_end(*text));
+		*text = text_after(*text, ret->length + (newline != NULL));
+		take_suffix(ret, "\r");
+		if (!fdata_is_comment(*ret))
+			return true;
+	}
+	return false;
+}
+
 static bool
 has_two_places(struct text line)
 {
@@ -109,21 +124,13 @@ bool
 fdata_recognise(const char *text, size_t size)
 {
 	enum { LINES_TO_TRY = 16 };
-	struct text rest = {text, size};
+	struct text rest = {text, size}, line;
 
-	for (size_t tried = 0; rest.length && tried < LINES_TO_TRY;) {
-		const char *const newline = memchr(rest.data, '\n', rest.length);
-		struct text line = text_between(rest.data, newline ?: text_end(rest));
-
-		rest = text_after(rest, line.length + (newline != NULL));
-		take_suffix(&line, "\r");
-		if (fdata_is_comment(line))
-			continue;
+	for (size_t tried = 0; tried < LINES_TO_TRY && fdata_take_line(&rest, &line); tried++) {
 		if (fdata_is_no_lbr_header(line) || fdata_is_header(line, "boltedcollection") ||
 		    has_two_places(line) ||
 		    (!tried && starts_as_record(line) && !text_find(rest, "/0x")))
 			return true;
-		tried++;
 	}
 	return false;
 }

@@ -27,3 +27,6 @@ bool fdata_is_header(struct text line, const char *name);
 bool fdata_is_no_lbr_header(struct text line);
 /* An empty line is one too. */
 bool fdata_is_comment(struct text line);
+
+/* Consumes the text up to the end of the next line that is no comment, if there is one. */
+bool fdata_take_line(struct text *text, struct text *ret);

@@ -13,6 +13,14 @@ fdata_intern(struct table *names, struct text name)
 	return (uint32_t)(entry - table_entries(names, struct fdata_name));
 }
 
+void
+fdata_names_deinit(struct table *names)
+{
+	table_for_each (struct fdata_name, name, names)
+		free(name->text);
+	table_deinit(names);
+}
+
 bool
 fdata_expect(struct fdata *fdata, enum fdata_kind kind)
 {

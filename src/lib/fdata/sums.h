@@ -45,6 +45,7 @@ struct fdata {
 
 /* The index of a name in a table of fdata_name, to which it is added if it is new. */
 uint32_t fdata_intern(struct table *names, struct text name);
+void fdata_names_deinit(struct table *names);
 
 /* Fails if the profile already holds the other of FDATA_BRANCH and FDATA_SAMPLE. */
 MUST_CHECK bool fdata_expect(struct fdata *fdata, enum fdata_kind kind);
