@@ -129,20 +129,34 @@ fdata_total(const struct fdata *fdata)
 	return total;
 }
 
+static const char *
+name_of(const struct fdata *fdata, uint32_t place)
+{
+	return place & 1 ? table_entries(&fdata->names, struct fdata_name)[place >> 1].text : NULL;
+}
+
+void
+fdata_visit_branches(const struct fdata *fdata, fdata_branch_visitor *visit, void *context)
+{
+	table_for_each (const struct fdata_sum, sum, &fdata->sums[FDATA_BRANCH])
+		visit(context,
+		      (struct fdata_location){name_of(fdata, sum->key.from), sum->key.from_offset},
+		      (struct fdata_location){name_of(fdata, sum->key.to), sum->key.to_offset},
+		      fine_round(sum->count));
+}
+
 void
 fdata_rank(const struct fdata *fdata, struct ranking *ranking)
 {
-	const struct fdata_name *const names = table_entries(&fdata->names, struct fdata_name);
-
 	table_for_each (const struct fdata_sum, sum,
 			&fdata->sums[fdata->no_lbr ? FDATA_SAMPLE : FDATA_BRANCH]) {
 		const struct fdata_key *const key = &sum->key;
-		const uint32_t place = fdata->no_lbr ? key->from : key->to;
+		const char *const name = name_of(fdata, fdata->no_lbr ? key->from : key->to);
 		const bool counts = ranking->by == RANK_BY_ENTRIES
 					    ? fdata->no_lbr || key->to_offset == 0
 					    : key->from == key->to && key->to_offset != 0;
 
-		if (place & 1)
-			ranking_add(ranking, names[place >> 1].text, counts ? sum->count : 0);
+		if (name)
+			ranking_add(ranking, name, counts ? sum->count : 0);
 	}
 }

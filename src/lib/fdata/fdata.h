@@ -53,6 +53,11 @@ bool fdata_is_no_lbr(const struct fdata *fdata);
 /* The sum of the counts of its branches or samples; UINT64_MAX if it is more. */
 uint64_t fdata_total(const struct fdata *fdata);
 
+/* Shows each branch record, in no particular order.  The names live as long as the profile. */
+typedef void fdata_branch_visitor(void *context, struct fdata_location from,
+				  struct fdata_location to, uint64_t count);
+void fdata_visit_branches(const struct fdata *fdata, fdata_branch_visitor *visit, void *context);
+
 /* A branch to a function's start counts as an entry, and so does any no_lbr sample. */
 void fdata_rank(const struct fdata *fdata, struct ranking *ranking);
 
