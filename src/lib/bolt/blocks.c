@@ -17,7 +17,7 @@ struct known_blocks {
 	struct blocks blocks;
 };
 
-struct listing {
+struct instructions {
 	struct instruction *items;
 	size_t count, capacity;
 };
@@ -33,29 +33,29 @@ struct cutting {
 };
 
 static void
-listing_init(struct listing *listing, const struct program *program,
-	     const struct function *function)
+instructions_init(struct instructions *listing, const struct program *program,
+		  const struct function *function)
 {
 	const struct bytes code = image_bytes_at(&program->image, function->address);
 	const uint64_t size = function->size < code.size ? function->size : code.size;
 	struct instruction instruction;
 
-	*listing = (struct listing){0};
+	*listing = (struct instructions){0};
 	for (uint64_t offset = 0;
-	     offset < size && x86_decode((struct bytes){code.data + offset, size - offset},
-					 function->address + offset, &instruction);
+	     offset < size && insn_decode((struct bytes){code.data + offset, size - offset},
+					  function->address + offset, &instruction);
 	     offset += instruction.length)
 		vec_push(listing, instruction);
 }
 
 static void
-listing_deinit(struct listing *listing)
+instructions_deinit(struct instructions *listing)
 {
 	vec_deinit(listing);
 }
 
 static bool
-refers_to_table(const struct listing *listing, uint64_t address)
+refers_to_table(const struct instructions *listing, uint64_t address)
 {
 	vec_for_each (instruction, listing)
 		if (instruction->table == address)
@@ -78,11 +78,11 @@ starts_another_table(const struct program *program, const struct function *owner
 		     uint64_t value)
 {
 	const struct function *const other = function_containing(program, entry + value);
-	AUTO(listing_deinit) struct listing listing = {0};
+	AUTO(instructions_deinit) struct instructions listing = {0};
 
 	if (!other || other == owner)
 		return false;
-	listing_init(&listing, program, other);
+	instructions_init(&listing, program, other);
 	return refers_to_table(&listing, entry);
 }
 
@@ -99,8 +99,8 @@ may_be_case(const struct cutting *cutting, const struct function *owner, uint64_
 }
 
 static void
-read_table(struct cutting *cutting, const struct function *owner, const struct listing *listing,
-	   const struct instruction *reference, uint64_t jump)
+read_table(struct cutting *cutting, const struct function *owner,
+	   const struct instructions *listing, const struct instruction *reference, uint64_t jump)
 {
 	const uint64_t table = reference->table;
 	const size_t size = reference->table_entry_size;
@@ -128,7 +128,8 @@ read_table(struct cutting *cutting, const struct function *owner, const struct l
 
 /* Marks the places in the function being cut to which `owner`, itself or its kin, branches. */
 static void
-mark_labels(struct cutting *cutting, const struct function *owner, const struct listing *listing)
+mark_labels(struct cutting *cutting, const struct function *owner,
+	    const struct instructions *listing)
 {
 	uint64_t jump = 0;
 
@@ -205,11 +206,11 @@ mark_labels_from_kin(struct block_finder *finder, struct cutting *cutting)
 	for (size_t i = count_up_to(finder->kin.items, finder->kin.count, stem, known->stem);
 	     i-- > 0 && finder->kin.items[i].stem == known->stem;) {
 		const struct function *const other = finder->kin.items[i].function;
-		AUTO(listing_deinit) struct listing listing = {0};
+		AUTO(instructions_deinit) struct instructions listing = {0};
 
 		if (function_is_fragment(other) == function_is_fragment(cutting->function))
 			continue;
-		listing_init(&listing, finder->program, other);
+		instructions_init(&listing, finder->program, other);
 		mark_labels(cutting, other, &listing);
 	}
 }
@@ -220,7 +221,7 @@ falls_into_new_block(const struct cutting *cutting, const struct instruction *la
 {
 	const struct function *const function = cutting->function;
 
-	if (last->flow != FLOW_NEXT && last->flow != FLOW_CONDITIONAL && !flow_is_call(last->flow))
+	if (!flow_goes_on(last->flow))
 		return false;
 	if (cutting->marks[next->address - function->address] & IS_LABEL)
 		return true;
@@ -237,11 +238,11 @@ falls_into_new_block(const struct cutting *cutting, const struct instruction *la
 static void
 cut(struct block_finder *finder, const struct function *function, struct blocks *ret)
 {
-	AUTO(listing_deinit) struct listing listing;
+	AUTO(instructions_deinit) struct instructions listing;
 	AUTO_FREE uint8_t *marks = xcalloc(function->size, 1);
 	struct cutting cutting = {finder->program, function, marks, ret};
 
-	listing_init(&listing, finder->program, function);
+	instructions_init(&listing, finder->program, function);
 	vec_for_each (instruction, &listing)
 		marks[instruction->address - function->address] = STARTS_INSTRUCTION;
 	mark_labels(&cutting, function, &listing);

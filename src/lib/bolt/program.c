@@ -1,6 +1,6 @@
 #include "lib/bolt/program.h"
 
-#include "lib/arch/insn.h"
+#include "lib/arch/arch.h"
 #include "lib/bolt/bolted.h"
 
 /* A GOT slot, and the name of what the dynamic linker puts in it. */
@@ -61,8 +61,7 @@ find_got_slots(const struct program *program, struct table *slots)
 
 			memcpy(&relocation, section->bytes.data + i * sizeof(relocation),
 			       sizeof(relocation));
-			const uint64_t type = ELF64_R_TYPE(relocation.r_info);
-			if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT)
+			if (reloc_kind_of(ELF64_R_TYPE(relocation.r_info)) == RELOC_GOT_SLOT)
 				table_get(slots, struct got_slot, &relocation.r_offset)->name =
 					relocation_name(&program->image, section, &relocation);
 		}
@@ -79,7 +78,7 @@ program_own_name(struct program *program, char *name)
 static void
 add_plt_stubs(struct program *program, const struct section *plt, const struct table *slots)
 {
-	const uint64_t stub_size = x86_plt_stub_size(plt->bytes);
+	const uint64_t stub_size = plt_stub_size(plt->bytes);
 
 	for (uint64_t offset = 0; offset + stub_size <= plt->bytes.size; offset += stub_size) {
 		const uint64_t address = plt->header.sh_addr + offset;
@@ -87,8 +86,8 @@ add_plt_stubs(struct program *program, const struct section *plt, const struct t
 		uint64_t slot_address;
 		char *name;
 
-		if (x86_plt_slot((struct bytes){plt->bytes.data + offset, stub_size}, address,
-				 &slot_address))
+		if (plt_stub_slot((struct bytes){plt->bytes.data + offset, stub_size}, address,
+				  &slot_address))
 			slot = table_find(slots, &slot_address);
 		if (slot && *slot->name)
 			name = xasprintf("%s@PLT", slot->name);

@@ -3,13 +3,13 @@
 #include "lib/bolt/layout.h"
 
 /* How far before a return address its call's BAT entry may lie: alignment nops, then the call. */
-enum { ENTRY_REACH = 64 + X86_LONGEST_INSTRUCTION };
+enum { ENTRY_REACH = 64 + LONGEST_INSTRUCTION };
 
 static bool
 call_at(const struct image *image, uint64_t address, struct instruction *ret)
 {
-	for (; x86_decode(image_bytes_at(image, address), address, ret); address += ret->length)
-		if (!ret->is_nop)
+	for (; insn_decode(image_bytes_at(image, address), address, ret); address += ret->length)
+		if (ret->kind != INSN_NOP)
 			return flow_is_call(ret->flow);
 	return false;
 }

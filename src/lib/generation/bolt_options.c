@@ -143,14 +143,14 @@ print_skip(const char *name, FILE *out)
 bool
 bolt_options_print(struct program *program, FILE *out)
 {
-	AUTO(survey_deinit) struct survey survey = {0};
+	AUTO(movability_deinit) struct movability movability = {0};
 
-	if (!survey_init(&survey, program))
+	if (!movability_init(&movability, program))
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(recommended); i++)
 		fprintf(out, "%s\n", recommended[i]);
 	vec_for_each (function, &program->functions)
-		if (function->symbol && finding_rules_out_bolt(survey_finding(&survey, function)))
+		if (function->symbol && facts_rule_out_bolt(facts_of(&movability, function)))
 			print_skip(program_profile_name(program, function), out);
 	return true;
 }

@@ -1,5 +1,6 @@
 #include "lib/generation/equivalence.h"
-#include "lib/replay/code.h"
+
+#include "lib/arch/insn.h"
 
 /* Addresses from which the two layouts must do the same. */
 struct pair {
@@ -54,15 +55,15 @@ next_that_counts(const struct comparison *comparison, enum side side, uint64_t a
 	const struct image *const image = side == NEW ? &layout->image : &layout->program->image;
 	struct instruction next;
 
-	for (int jumps = 0; jumps < MOST_JUMPS_IN_A_ROW && is_inside(comparison, side, address) &&
-			    x86_decode(image_bytes_at(image, address), address, &next);) {
+	for (int jumps = 0; jumps < MOST_JUMPS_IN_A_CHAIN && is_inside(comparison, side, address) &&
+			    insn_decode(image_bytes_at(image, address), address, &next);) {
 		const bool decides_nothing =
 			next.flow == FLOW_CONDITIONAL && next.target == instruction_end(&next);
 
-		if (next.flow != FLOW_JUMP && !next.is_nop && !decides_nothing)
+		if (next.flow != FLOW_JUMP && next.kind != INSN_NOP && !decides_nothing)
 			return next;
-		jumps += !next.is_nop;
-		address = next.is_nop ? instruction_end(&next) : next.target;
+		jumps += next.kind != INSN_NOP;
+		address = next.kind == INSN_NOP ? instruction_end(&next) : next.target;
 	}
 	return (struct instruction){.address = address};
 }
@@ -83,8 +84,8 @@ compare_step(struct comparison *comparison, struct pair pair)
 	if (old.address == comparison->function->address + comparison->function->size)
 		return true;
 	if (!old.length || !new.length)
-		return old.length ==
-		       new.length &&have_one_owner(comparison, old.address, new.address);
+		return !old.length &&
+		       !new.length &&have_one_owner(comparison, old.address, new.address);
 	if (old.flow != new.flow)
 		return false;
 	if (old.flow == FLOW_CONDITIONAL) {
@@ -118,14 +119,14 @@ expect_blocks_alike(struct comparison *comparison, const struct fragment *fragme
 
 		if (!entries[i].is_branch && is_inside(comparison, OLD, old) &&
 		    entries[i].output < fragment->size &&
-		    x86_decode(image_bytes_at(&layout->image, new), new, &first) &&
+		    insn_decode(image_bytes_at(&layout->image, new), new, &first) &&
 		    first.flow != FLOW_JUMP)
 			expect_alike(comparison, old, new);
 	}
 }
 
 bool
-flow_is_preserved(const struct layout *layout, const struct function *function)
+layouts_are_equivalent(const struct layout *layout, const struct function *function)
 {
 	const struct fragment *const hot = layout_moved(layout, function);
 	struct comparison comparison = {layout, function};

@@ -1,6 +1,6 @@
 /*
  * A check of BOLT's work.  BOLT can silently part code that must stay together, such as xbegin and
- * the block after it.  The survey finds the cases that we know of; this finds the others.
+ * the block after it.  Movability finds the cases that we know of; this finds the others.
  */
 #pragma once
 
@@ -11,4 +11,4 @@
  * and under the same conditions, from its entry and from each block that BAT lists.  Direct jumps
  * and nops do not count.
  */
-bool flow_is_preserved(const struct layout *layout, const struct function *function);
+bool layouts_are_equivalent(const struct layout *layout, const struct function *function);

@@ -1,5 +1,4 @@
 #include "lib/generation/generation.h"
-#include "lib/arch/x86/operands.h"
 #include "lib/generation/bolt_options.h"
 #include "lib/generation/pointers.h"
 #include "lib/generation/relocate.h"
@@ -15,8 +14,8 @@ check_input(const struct layout *layout)
 			    original->path);
 	vec_for_each (function, &layout->program->functions) {
 		if (layout_moved(layout, function) &&
-		    !x86_equal_but_for_jumps(
-			    code_at(original, function->address, function->size).bytes,
+		    !code_equal_but_for_jumps(
+			    image_range(original, function->address, function->size).bytes,
 			    image_bytes_at(&layout->image, function->address)))
 			return fail("%s was made from another executable than %s: %s differs",
 				    layout->image.path, original->path, function->name);
@@ -42,7 +41,8 @@ patch_site(struct generation *generation, const struct fragment *hot)
 	struct relocation *relocation = generation->relocation;
 	const struct function *function = hot->function;
 	uint64_t address;
-	const enum obstacle obstacle = survey_entry(&relocation->survey, function, &address);
+	const enum obstacle obstacle =
+		movability_entry(&relocation->movability, function, &address);
 
 	if (obstacle) {
 		vec_push(&generation->patches.leftovers,
@@ -57,22 +57,23 @@ patch_site(struct generation *generation, const struct fragment *hot)
 static void
 plan_function(struct generation *generation, const struct function *function)
 {
-	const struct finding *finding = survey_finding(&generation->relocation->survey, function);
+	const struct function_facts *facts =
+		facts_of(&generation->relocation->movability, function);
 	const struct fragment *hot = layout_moved(&generation->bolted, function);
 	struct patch_table *patches = &generation->patches;
 
 	/* What BOLT was told to skip is reported too, since it may well be hot. */
-	if (finding->obstacle && (hot || finding_rules_out_bolt(finding)))
+	if (facts->obstacle && (hot || facts_rule_out_bolt(facts)))
 		vec_push(&patches->leftovers,
-			 (struct leftover){function->address, finding->obstacle});
-	if (finding->obstacle || !hot)
+			 (struct leftover){function->address, facts->obstacle});
+	if (facts->obstacle || !hot)
 		return;
 	generation->function_count++;
-	if (finding->holds_table)
+	if (facts->holds_table)
 		vec_push(&patches->pinned,
 			 (struct address_range){function->address,
 						function->address + function->size});
-	if (finding->is_in_vtable && !finding->is_pointed_to)
+	if (facts->is_in_vtable && !facts->is_pointed_to)
 		vec_push(&patches->virtuals,
 			 (struct patch_site){function->address,
 					     generation_offset(generation, hot->address)});
@@ -93,6 +94,10 @@ generation_open(struct generation *generation, const struct program *program,
 		generation_offset(generation, generation->relocation->eh_frame.start);
 	vec_for_each (function, &program->functions)
 		plan_function(generation, function);
+	vec_for_each (slot, &generation->relocation->movability.slots.in_data)
+		if (slot->in_vtable && patch_table_virtual(&generation->patches, slot->code))
+			vec_push(&generation->patches.slots,
+				 (struct patch_site){slot->place, slot->code});
 	return true;
 }
 

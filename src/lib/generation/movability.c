@@ -3,10 +3,11 @@
  * an instruction takes it, or it lies in a table that is used for more than a switch's jump.
  */
 #include "lib/generation/movability.h"
-#include "lib/arch/insn.h"
-#include "lib/arch/x86/operands.h"
+
+#include "lib/arch/arch.h"
+#include "lib/arch/listing.h"
 #include "lib/elf/eh_frame.h"
-#include "lib/generation/pointers.h"
+#include "lib/elf/recovery_note.h"
 
 /* A reference to data.  The next one above tells where a table ends at the latest. */
 struct use {
@@ -16,28 +17,20 @@ struct use {
 };
 
 struct scan {
-	struct survey *survey;
+	struct movability *movability;
 	const struct program *program;
-	struct slots slots;
+	struct listing listing;
 	VEC(struct use) uses;
 };
 
-struct cursor
-code_at(const struct image *image, uint64_t address, uint64_t size)
-{
-	struct cursor segment = cursor_over(image_bytes_at(image, address));
-	const struct bytes bytes = cursor_bytes(&segment, size);
-
-	return (struct cursor){.bytes = bytes, .bad = segment.bad};
-}
-
 void
-survey_leave(struct survey *survey, const struct function *function, enum obstacle obstacle)
+movability_leave(struct movability *movability, const struct function *function,
+		 enum obstacle obstacle)
 {
-	struct finding *finding = survey_finding(survey, function);
+	struct function_facts *facts = facts_of(movability, function);
 
-	if (!finding->obstacle)
-		finding->obstacle = obstacle;
+	if (!facts->obstacle)
+		facts->obstacle = obstacle;
 }
 
 static int
@@ -61,7 +54,7 @@ enter(struct scan *scan, const struct function *likely, uint64_t address)
 	const struct function *function = function_near(scan, likely, address);
 
 	if (function && address - function->address < 16)
-		survey_finding(scan->survey, function)->entered |=
+		facts_of(scan->movability, function)->entered |=
 			(uint16_t)(1U << (address - function->address));
 	return function;
 }
@@ -78,83 +71,73 @@ names_an_address(const struct scan *scan, const struct field *field)
 {
 	if (field->kind == FIELD_BRANCH || field->kind == FIELD_RELATIVE)
 		return true;
-	const struct slot *const slots = scan->slots.in_code.items;
-	const size_t count = count_up_to(slots, scan->slots.in_code.count, place, field->place);
+	const struct slot *const slots = scan->movability->slots.in_code.items;
+	const size_t count =
+		count_up_to(slots, scan->movability->slots.in_code.count, place, field->place);
 	return count && slots[count - 1].place == field->place;
 }
 
 static void
-scan_field(struct scan *scan, const struct function *function, const struct operands *instruction,
-	   const struct field *field, struct cursor rest)
+scan_field(struct scan *scan, const struct function *function, const struct line *line,
+	   const struct field *field)
 {
 	const struct function *target = enter(scan, function, field->value);
 	struct use use = {field->value, function, USE_OTHER};
 
 	if (field->kind == FIELD_BRANCH) {
 		/* A call to a label of its own function pushes an address that the code may use. */
-		if (instruction->role == ROLE_CALL && target == function &&
+		if (line->instruction.flow == FLOW_CALL && target == function &&
 		    is_label(target, field->value))
-			survey_leave(scan->survey, target, OBSTACLE_COMPUTED_GOTO);
+			movability_leave(scan->movability, target, OBSTACLE_COMPUTED_GOTO);
 	} else if (is_label(target, field->value)) {
-		survey_leave(scan->survey, target, OBSTACLE_COMPUTED_GOTO);
+		movability_leave(scan->movability, target, OBSTACLE_COMPUTED_GOTO);
 	} else if (target) {
-		survey_finding(scan->survey, target)->is_pointed_to = true;
+		facts_of(scan->movability, target)->is_pointed_to = true;
 	} else {
-		if (field->kind == FIELD_DISPLACEMENT && x86_dispatches(instruction, rest))
+		if (field->kind == FIELD_DISPLACEMENT && listing_dispatches(&scan->listing, line))
 			use.kind = USE_DISPATCH;
-		else if (field->kind == FIELD_RELATIVE && instruction->role == ROLE_LOAD_ADDRESS)
-			use.kind = x86_consumes_address(instruction, rest) ? USE_BRIEF_ADDRESS
-									   : USE_HELD_ADDRESS;
+		else if (field->kind == FIELD_RELATIVE &&
+			 line->instruction.kind == INSN_LOAD_ADDRESS)
+			use.kind = listing_consumes_address(&scan->listing, line)
+					   ? USE_BRIEF_ADDRESS
+					   : USE_HELD_ADDRESS;
 		vec_push(&scan->uses, use);
 	}
-}
-
-/* 0 if it is no direct branch. */
-static uint64_t
-branch_target(const struct operands *instruction)
-{
-	return instruction->field_count && instruction->fields[0].kind == FIELD_BRANCH
-		       ? instruction->fields[0].value
-		       : 0;
 }
 
 static void
 scan_function(struct scan *scan, const struct function *function)
 {
-	struct cursor code = code_at(&scan->program->image, function->address, function->size);
-	struct operands instruction;
-	enum role last = ROLE_NOP;
+	const struct cursor code =
+		image_range(&scan->program->image, function->address, function->size);
+	enum flow last = FLOW_NEXT;
 	uint64_t last_target = 0;
 
-	if (code.bad)
-		survey_leave(scan->survey, function, OBSTACLE_UNDECODABLE);
-	while (cursor_left(&code)) {
-		if (!x86_next_operands(&code, function->address, &instruction)) {
-			survey_leave(scan->survey, function, OBSTACLE_UNDECODABLE);
-			cursor_u8(&code);
-			continue;
-		}
-		for (unsigned i = 0; i < instruction.field_count; i++)
-			if (names_an_address(scan, &instruction.fields[i]))
-				scan_field(scan, function, &instruction, &instruction.fields[i],
-					   code);
-		if (instruction.role == ROLE_BEGIN_TRANSACTION)
-			survey_leave(scan->survey, function, OBSTACLE_TRANSACTION);
+	if (!listing_read(&scan->listing, code.bytes, function->address) || code.bad)
+		movability_leave(scan->movability, function, OBSTACLE_UNDECODABLE);
+	vec_for_each (line, &scan->listing) {
+		const struct instruction *instruction = &line->instruction;
+
+		vec_for_each (field, &line->operands.fields)
+			if (names_an_address(scan, field))
+				scan_field(scan, function, line, field);
+		if (instruction->kind == INSN_BEGIN_TRANSACTION)
+			movability_leave(scan->movability, function, OBSTACLE_TRANSACTION);
 		/* glibc jumps over a lock prefix while the process has only one thread. */
-		if (last_target > instruction.address && last_target < instruction.end)
-			survey_leave(scan->survey, function, OBSTACLE_SKIPPED_PREFIX);
-		last_target = branch_target(&instruction);
+		if (last_target > instruction->address &&
+		    last_target < instruction_end(instruction))
+			movability_leave(scan->movability, function, OBSTACLE_SKIPPED_PREFIX);
+		last_target = instruction->target;
 		/* An interrupted system call resumes at its own instruction. */
-		if (instruction.role == ROLE_SYSTEM_CALL)
-			enter(scan, function, instruction.address);
-		if (instruction.role == ROLE_SYSTEM_CALL || instruction.role == ROLE_CALL)
-			enter(scan, function, instruction.end);
-		if (instruction.role != ROLE_NOP)
-			last = instruction.role;
+		if (instruction->kind == INSN_SYSTEM_CALL)
+			enter(scan, function, instruction->address);
+		if (instruction->kind == INSN_SYSTEM_CALL || flow_is_call(instruction->flow))
+			enter(scan, function, instruction_end(instruction));
+		if (instruction->kind != INSN_NOP)
+			last = instruction->flow;
 	}
-	if (last != ROLE_LEAVE && last != ROLE_INDIRECT_JUMP && last != ROLE_TRAP &&
-	    last != ROLE_CALL)
-		survey_leave(scan->survey, function, OBSTACLE_RUNS_ON);
+	if (last == FLOW_NEXT || last == FLOW_CONDITIONAL)
+		movability_leave(scan->movability, function, OBSTACLE_RUNS_ON);
 }
 
 static void
@@ -173,6 +156,25 @@ scan_symbols(struct scan *scan)
 }
 
 static bool
+scan_recovery_note(struct scan *scan)
+{
+	AUTO(recovery_note_deinit) struct recovery_note note = {0};
+
+	if (!recovery_note_read(&note, &scan->program->image))
+		return false;
+	vec_for_each (doubted, &note.doubted) {
+		const struct function *function =
+			function_containing(scan->program, doubted->address);
+
+		if (function)
+			movability_leave(scan->movability, function, OBSTACLE_NOT_RECOVERED);
+	}
+	vec_for_each (address, &note.ways_in)
+		enter(scan, NULL, *address);
+	return true;
+}
+
+static bool
 scan_landing_pads(struct scan *scan)
 {
 	const struct image *image = &scan->program->image;
@@ -187,7 +189,7 @@ scan_landing_pads(struct scan *scan)
 		if (!function || !described->lsda.value)
 			continue;
 		if (!lsda_read(&lsda, image, described))
-			survey_leave(scan->survey, function, OBSTACLE_UNDECODABLE);
+			movability_leave(scan->movability, function, OBSTACLE_UNDECODABLE);
 		vec_for_each (pad, &lsda.landing_pads)
 			enter(scan, function, pad->value);
 	}
@@ -210,8 +212,8 @@ scan_relative_slot(struct scan *scan, const struct slot *slot, struct table_uses
 	for (const struct use *use = uses.first; target && use < uses.end; use++) {
 		if (use->kind != USE_HELD_ADDRESS)
 			continue;
-		survey_finding(scan->survey, use->user)->holds_table = true;
-		survey_finding(scan->survey, target)->holds_table = true;
+		facts_of(scan->movability, use->user)->holds_table = true;
+		facts_of(scan->movability, target)->holds_table = true;
 	}
 }
 
@@ -229,7 +231,7 @@ scan_absolute_slot(struct scan *scan, const struct slot *slot, struct table_uses
 		escapes |= use->kind != USE_DISPATCH && (!use->user || use->user == target);
 	}
 	if (escapes || !dispatched)
-		survey_leave(scan->survey, target, OBSTACLE_COMPUTED_GOTO);
+		movability_leave(scan->movability, target, OBSTACLE_COMPUTED_GOTO);
 }
 
 static void
@@ -241,7 +243,7 @@ scan_tables(struct scan *scan)
 	const struct use *const last = scan->uses.items + scan->uses.count;
 	struct table_uses uses = {scan->uses.items, scan->uses.items};
 
-	vec_for_each (slot, &scan->slots.in_data) {
+	vec_for_each (slot, &scan->movability->slots.in_data) {
 		for (; uses.end < last && uses.end->address <= slot->place; uses.end++)
 			if (uses.end->address != uses.first->address)
 				uses.first = uses.end;
@@ -258,37 +260,37 @@ note_pointer(struct scan *scan, const struct slot *slot)
 	const struct function *function = function_by_address(scan->program, slot->code);
 
 	if (function && slot->in_vtable)
-		survey_finding(scan->survey, function)->is_in_vtable = true;
+		facts_of(scan->movability, function)->is_in_vtable = true;
 	else if (function)
-		survey_finding(scan->survey, function)->is_pointed_to = true;
+		facts_of(scan->movability, function)->is_pointed_to = true;
 }
 
 static void
 scan_pointers(struct scan *scan)
 {
-	vec_for_each (slot, &scan->slots.in_code)
+	vec_for_each (slot, &scan->movability->slots.in_code)
 		note_pointer(scan, slot);
-	vec_for_each (slot, &scan->slots.in_data)
+	vec_for_each (slot, &scan->movability->slots.in_data)
 		note_pointer(scan, slot);
 }
 
 static void
 scan_deinit(struct scan *scan)
 {
-	slots_deinit(&scan->slots);
+	listing_deinit(&scan->listing);
 	vec_deinit(&scan->uses);
 }
 
 bool
-survey_init(struct survey *survey, const struct program *program)
+movability_init(struct movability *movability, const struct program *program)
 {
-	AUTO(scan_deinit) struct scan scan = {.survey = survey, .program = program};
+	AUTO(scan_deinit) struct scan scan = {.movability = movability, .program = program};
 
-	survey->program = program;
-	survey->findings = xcalloc(program->functions.count + 1, sizeof(*survey->findings));
-	if (!slots_available(program) || !scan_landing_pads(&scan))
+	*movability = (struct movability){.program = program};
+	movability->facts = xcalloc(program->functions.count + 1, sizeof(*movability->facts));
+	if (!slots_available(program) || !scan_recovery_note(&scan) || !scan_landing_pads(&scan))
 		return false;
-	slots_read(&scan.slots, program);
+	slots_read(&movability->slots, program);
 	scan_symbols(&scan);
 	vec_for_each (function, &program->functions)
 		scan_function(&scan, function);
@@ -298,45 +300,42 @@ survey_init(struct survey *survey, const struct program *program)
 }
 
 void
-survey_deinit(struct survey *survey)
+movability_deinit(struct movability *movability)
 {
-	free(survey->findings);
-	survey->findings = NULL;
+	slots_deinit(&movability->slots);
+	free(movability->facts);
+	movability->facts = NULL;
 }
 
 /* Whether the function, with the padding after it, owns the bytes below `end`. */
 static bool
 has_room(const struct image *image, const struct function *function, uint64_t end)
 {
-	const uint64_t padding = function->address + function->size;
-	struct operands instruction = {.end = padding};
+	struct instruction filler;
 
 	if (end - function->address > function->extent)
 		return false;
-	if (end <= padding)
-		return true;
-	struct cursor code = code_at(image, padding, function->extent - function->size);
-	while (instruction.end < end)
-		if (!x86_next_operands(&code, padding, &instruction) ||
-		    (instruction.role != ROLE_NOP && instruction.role != ROLE_TRAP))
+	for (uint64_t at = function->address + function->size; at < end; at += filler.length)
+		if (!insn_decode(
+			    image_range(image, at, function->address + function->extent - at).bytes,
+			    at, &filler) ||
+		    (filler.kind != INSN_NOP && filler.flow != FLOW_TRAP))
 			return false;
 	return true;
 }
 
 enum obstacle
-survey_entry(const struct survey *survey, const struct function *function, uint64_t *ret_address)
+movability_entry(const struct movability *movability, const struct function *function,
+		 uint64_t *ret_address)
 {
-	const struct image *image = &survey->program->image;
-	/* Indirect calls must still land on endbr64. */
-	const unsigned offset = x86_starts_with_endbr(image_bytes_at(image, function->address))
-					? X86_ENDBR_LENGTH
-					: 0;
+	const struct image *image = &movability->program->image;
+	const size_t offset = entry_marker_length(image_bytes_at(image, function->address));
 	const unsigned inside_jump = ((1U << ENTRY_JUMP_LENGTH) - 2) << offset;
 	const uint64_t address = function->address + offset;
 
 	if (!has_room(image, function, address + ENTRY_JUMP_LENGTH))
 		return OBSTACLE_SHORT_ENTRY;
-	if (survey_finding(survey, function)->entered & inside_jump)
+	if (facts_of(movability, function)->entered & inside_jump)
 		return OBSTACLE_TARGET_IN_ENTRY;
 	/* The kernel writes a page at a time, and the writer may be killed in between. */
 	if (address % PAGE_BYTES > PAGE_BYTES - ENTRY_JUMP_LENGTH)

@@ -4,27 +4,6 @@
 
 enum { PAIR_BYTES = 16 };
 
-const char *
-obstacle_name(enum obstacle obstacle)
-{
-	static const char *const names[OBSTACLE_COUNT] = {
-		[OBSTACLE_NONE] = "none",
-		[OBSTACLE_COMPUTED_GOTO] = "computed-goto",
-		[OBSTACLE_UNDECODABLE] = "undecodable",
-		[OBSTACLE_RUNS_ON] = "runs-past-its-end",
-		[OBSTACLE_UNCLEAR_OPERAND] = "unclear-operand",
-		[OBSTACLE_TIED] = "tied-to-left-code",
-		[OBSTACLE_TRANSACTION] = "transaction",
-		[OBSTACLE_SKIPPED_PREFIX] = "skipped-prefix",
-		[OBSTACLE_FLOW_DIFFERS] = "flow-differs",
-		[OBSTACLE_SHORT_ENTRY] = "short-entry",
-		[OBSTACLE_TARGET_IN_ENTRY] = "target-in-entry",
-		[OBSTACLE_ENTRY_ACROSS_PAGES] = "entry-across-pages",
-	};
-
-	return names[obstacle];
-}
-
 static void
 put_pair(struct buffer *out, uint64_t first, uint64_t second)
 {
@@ -51,6 +30,9 @@ patch_table_write(const struct patch_table *patches, struct buffer *out)
 	buffer_put_uint(&descriptor, patches->virtuals.count, 4);
 	vec_for_each (entry, &patches->virtuals)
 		put_pair(&descriptor, entry->address, entry->target);
+	buffer_put_uint(&descriptor, patches->slots.count, 4);
+	vec_for_each (slot, &patches->slots)
+		put_pair(&descriptor, slot->address, slot->target);
 	buffer_put_note(out, NOTE_OWNER, NOTE_PATCH_TABLE, buffer_bytes(&descriptor));
 }
 
@@ -71,7 +53,7 @@ next_pair(struct cursor *list, uint64_t *ret_first, uint64_t *ret_second)
 }
 
 static bool
-read_lists(struct patch_table *patches, struct cursor *cursor)
+read_lists(struct patch_table *patches, struct cursor *cursor, uint32_t version)
 {
 	uint64_t first, second, previous_end = 0;
 
@@ -90,19 +72,23 @@ read_lists(struct patch_table *patches, struct cursor *cursor)
 		vec_push(&patches->pinned, (struct address_range){first, second});
 	for (struct cursor list = next_list(cursor); next_pair(&list, &first, &second);)
 		vec_push(&patches->virtuals, (struct patch_site){first, second});
+	if (version > 1)
+		for (struct cursor list = next_list(cursor); next_pair(&list, &first, &second);)
+			vec_push(&patches->slots, (struct patch_site){first, second});
 	return !cursor->bad && !cursor_left(cursor);
 }
 
 bool
 patch_table_parse(struct patch_table *patches, struct bytes descriptor)
 {
-	struct cursor cursor = cursor_over(descriptor);
+	struct cursor cursor = cursor_over(descriptor), ahead = cursor;
+	const uint32_t version = cursor_u32(&ahead) == 1 ? 1 : PATCH_TABLE_VERSION;
 
 	*patches = (struct patch_table){0};
-	if (!note_check_version(&cursor, PATCH_TABLE_SECTION, PATCH_TABLE_VERSION))
+	if (!note_check_version(&cursor, PATCH_TABLE_SECTION, version))
 		return false;
 	patches->eh_frame = cursor_u64(&cursor);
-	return read_lists(patches, &cursor) || fail("%s is damaged", PATCH_TABLE_SECTION);
+	return read_lists(patches, &cursor, version) || fail("%s is damaged", PATCH_TABLE_SECTION);
 }
 
 bool
@@ -124,6 +110,7 @@ patch_table_deinit(struct patch_table *patches)
 	vec_deinit(&patches->leftovers);
 	vec_deinit(&patches->pinned);
 	vec_deinit(&patches->virtuals);
+	vec_deinit(&patches->slots);
 }
 
 bool
@@ -137,10 +124,10 @@ patch_table_pins(const struct patch_table *patches, uint64_t return_address)
 }
 
 const struct patch_site *
-patch_table_virtual(const struct patch_table *patches, uint64_t function)
+patch_table_virtual(const struct patch_table *patches, uint64_t code)
 {
 	const struct patch_site *const entries = patches->virtuals.items;
-	const size_t count = count_up_to(entries, patches->virtuals.count, address, function);
+	const size_t count = count_up_to(entries, patches->virtuals.count, address, code);
 
-	return count && entries[count - 1].address == function ? &entries[count - 1] : NULL;
+	return count && entries[count - 1].address == code ? &entries[count - 1] : NULL;
 }

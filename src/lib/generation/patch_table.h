@@ -1,37 +1,17 @@
 /*
  * What it takes to switch a process to a generation, and what stays behind.  A generation file
- * carries its plan in a note.  Addresses in the original are link-time ones.
+ * carries this in a note.  Addresses in the original are link-time ones.
  */
 #pragma once
 
+#include "lib/arch/arch.h"
 #include "lib/base/buffer.h"
 #include "lib/elf/image.h"
+#include "lib/generation/obstacle.h"
 
 #define PATCH_TABLE_SECTION ".note.ocolos.plan"
 
-enum { PATCH_TABLE_VERSION = 1, ENTRY_JUMP_LENGTH = 5, PAGE_BYTES = 4096 };
-
-/* The numbers are stored in generation files: add to the end only. */
-enum obstacle {
-	OBSTACLE_NONE,
-	/* The function runs its original code, whoever calls it. */
-	OBSTACLE_COMPUTED_GOTO,
-	OBSTACLE_UNDECODABLE,
-	OBSTACLE_RUNS_ON,
-	OBSTACLE_UNCLEAR_OPERAND,
-	OBSTACLE_TIED,
-	OBSTACLE_TRANSACTION,
-	OBSTACLE_SKIPPED_PREFIX,
-	OBSTACLE_FLOW_DIFFERS,
-	/* The generation calls its own copy, but the original entry cannot take a jump. */
-	OBSTACLE_SHORT_ENTRY,
-	OBSTACLE_TARGET_IN_ENTRY,
-	OBSTACLE_ENTRY_ACROSS_PAGES,
-	OBSTACLE_COUNT
-};
-
-/* One word for reports, such as "computed-goto". */
-const char *obstacle_name(enum obstacle obstacle);
+enum { PATCH_TABLE_VERSION = 2 };
 
 /* A jump to write over the original's code.  No two overlap, and none crosses a page boundary. */
 struct patch_site {
@@ -50,6 +30,11 @@ struct patch_table {
 	VEC(struct leftover) leftovers;   /* ascending */
 	VEC(struct address_range) pinned; /* ascending; see patch_table_pins() */
 	VEC(struct patch_site) virtuals;  /* ascending; see patch_table_virtual() */
+	/*
+	 * Ascending: the read-only words that may be pointed at the new code, each with the
+	 * original address that it holds.  Version 1 has none.
+	 */
+	VEC(struct patch_site) slots;
 };
 
 /* Appends the whole contents of PATCH_TABLE_SECTION. */
@@ -64,5 +49,5 @@ void patch_table_deinit(struct patch_table *patches);
  */
 bool patch_table_pins(const struct patch_table *patches, uint64_t return_address);
 
-/* The new address of a function whose vtable slots may be changed; NULL for any other. */
-const struct patch_site *patch_table_virtual(const struct patch_table *patches, uint64_t function);
+/* The new address of a function or label whose slots may be changed; NULL for any other. */
+const struct patch_site *patch_table_virtual(const struct patch_table *patches, uint64_t code);

@@ -1,5 +1,7 @@
 #include "lib/generation/pointers.h"
 
+#include "lib/arch/arch.h"
+
 static bool
 section_has(const struct image *image, size_t index, uint64_t flag)
 {
@@ -45,26 +47,18 @@ add_slot(struct slots *slots, const struct program *program, const Elf64_Rela *r
 	struct slot slot = {.place = relocation->r_offset};
 	uint64_t address = symbol->address;
 
-	switch (ELF64_R_TYPE(relocation->r_info)) {
-	case R_X86_64_PC32:
-	case R_X86_64_PLT32:
+	switch (reloc_kind_of(ELF64_R_TYPE(relocation->r_info))) {
+	case RELOC_PC_RELATIVE:
 		/* Decoding finds these, and the ones within a section that have no relocation. */
 		if (in_code)
 			return;
 		slot.is_relative = true;
 		/* fall through */
-	case R_X86_64_64:
-	case R_X86_64_32:
-	case R_X86_64_32S:
-	case R_X86_64_GOTOFF64:
+	case RELOC_WORD:
+	case RELOC_NARROW:
 		address += (uint64_t)relocation->r_addend;
 		break;
-	case R_X86_64_GOT32:
-	case R_X86_64_GOT64:
-	case R_X86_64_GOTPCREL:
-	case R_X86_64_GOTPCREL64:
-	case R_X86_64_GOTPCRELX:
-	case R_X86_64_REX_GOTPCRELX:
+	case RELOC_VIA_GOT:
 		break;
 	default:
 		return;

@@ -1,5 +1,4 @@
-#include "lib/generation/relocate.h"
-#include "lib/arch/x86/operands.h"
+#include "lib/generation/relocate_internal.h"
 
 enum { LARGEST_BLOCK = 1 << 30 };
 
@@ -99,7 +98,7 @@ bool
 relocation_keeps(const struct relocation *relocation, const struct fragment *fragment)
 {
 	return fragment && layout_moved(relocation->layout, fragment->function) &&
-	       !survey_finding(&relocation->survey, fragment->function)->obstacle;
+	       !facts_of(&relocation->movability, fragment->function)->obstacle;
 }
 
 static uint64_t
@@ -188,15 +187,15 @@ copy_sections(struct relocation *relocation)
 static void
 spread_obstacles(struct relocation *relocation)
 {
-	struct survey *survey = &relocation->survey;
+	struct movability *movability = &relocation->movability;
 
 	for (bool spread = true; spread;) {
 		spread = false;
 		vec_for_each (link, &relocation->links) {
-			if (link->call.place || !survey_finding(survey, link->to)->obstacle ||
-			    survey_finding(survey, link->from)->obstacle)
+			if (link->call.place || !facts_of(movability, link->to)->obstacle ||
+			    facts_of(movability, link->from)->obstacle)
 				continue;
-			survey_leave(survey, link->from, OBSTACLE_TIED);
+			movability_leave(movability, link->from, OBSTACLE_TIED);
 			spread = true;
 		}
 	}
@@ -206,7 +205,7 @@ static void
 redirect_calls(struct relocation *relocation)
 {
 	vec_for_each (link, &relocation->links) {
-		if (!link->call.place || !survey_finding(&relocation->survey, link->to)->obstacle)
+		if (!link->call.place || !facts_of(&relocation->movability, link->to)->obstacle)
 			continue;
 		block_add(relocation, link->call.place, 4, link->to->address - link->call.target);
 		add_fixup(relocation, (struct fixup){link->call.place, 4, FIXUP_OUTWARD});
@@ -227,8 +226,7 @@ drop_unused(struct relocation *relocation)
 
 	vec_for_each (fragment, &relocation->layout->fragments)
 		if (!relocation_keeps(relocation, fragment))
-			memset(block_at(relocation, fragment->address), X86_TRAP_BYTE,
-			       fragment->size);
+			memset(block_at(relocation, fragment->address), TRAP_BYTE, fragment->size);
 	vec_sort(&relocation->fixups, compare_fixups);
 	vec_for_each (fixup, &relocation->fixups) {
 		const struct fragment *owner =
@@ -251,7 +249,7 @@ relocation_init(struct relocation *relocation, const struct layout *layout)
 	};
 	if (!find_sections(relocation) || !copy_sections(relocation))
 		return fail_context("%s", layout->image.path);
-	if (!survey_init(&relocation->survey, layout->program) ||
+	if (!movability_init(&relocation->movability, layout->program) ||
 	    !eh_frame_read(&relocation->unwind, &layout->image))
 		return false;
 	relocate_code(relocation);
@@ -269,7 +267,7 @@ relocation_init(struct relocation *relocation, const struct layout *layout)
 void
 relocation_deinit(struct relocation *relocation)
 {
-	survey_deinit(&relocation->survey);
+	movability_deinit(&relocation->movability);
 	buffer_deinit(&relocation->block);
 	vec_deinit(&relocation->sections);
 	vec_deinit(&relocation->fixups);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "lib/arch/arch.h"
 #include "lib/base/buffer.h"
 #include "lib/bolt/layout.h"
 #include "lib/elf/eh_frame.h"
@@ -42,8 +43,8 @@ struct dispatch {
 
 struct relocation {
 	const struct layout *layout;
-	struct survey survey; /* the obstacles met in the new code are added to it */
-	uint64_t start;       /* a multiple of the page size */
+	struct movability movability; /* the obstacles met in the new code are added to it */
+	uint64_t start;               /* a multiple of the page size */
 	struct buffer block;
 	VEC(const struct section *) sections; /* BOLT's, with code, jump tables or LSDAs */
 	struct address_range eh_frame, eh_frame_header, copied_tables;
@@ -67,28 +68,3 @@ void relocation_limit(struct relocation *relocation, int64_t distance);
 
 /* Makes `copy`, a copy of the block, fit to run `shift` bytes further from the executable. */
 void relocation_apply(const struct relocation *relocation, int64_t shift, uint8_t *copy);
-
-/* The rest is for relocation_init() and its steps. */
-
-bool in_block(const struct relocation *relocation, uint64_t address, uint64_t size);
-/* The function whose new code begins at this address, or NULL. */
-const struct function *entry_at(const struct relocation *relocation, uint64_t address);
-/* A field of up to 8 bytes, sign-extended; 0 if it is outside the block. */
-int64_t block_read(const struct relocation *relocation, uint64_t place, uint8_t size);
-void block_add(struct relocation *relocation, uint64_t place, uint8_t size, uint64_t addend);
-/* Call it once the field has its final value.  False if such a field cannot be shifted. */
-bool add_fixup(struct relocation *relocation, struct fixup fixup);
-
-/* Whether the address is just past the function's new code, where unreachable blocks may lie. */
-bool ends_at(const struct layout *layout, const struct function *function, uint64_t address);
-/* Whether one of the user's jump tables lies at that address in the block; sets its kind. */
-bool recognise_table(const struct relocation *relocation, struct table_reference *table);
-
-/* These find fixups, links and obstacles, in this order. */
-void relocate_code(struct relocation *relocation);
-void relocate_tables(struct relocation *relocation);
-void relocate_exception_tables(struct relocation *relocation);
-/* These need to know what is left. */
-void copy_tables(struct relocation *relocation);
-/* Replaces BOLT's unwind tables with ones for the code that is kept. */
-MUST_CHECK bool rebuild_unwind_tables(struct relocation *relocation);

@@ -5,9 +5,9 @@
  * tables.  With no explanation, or with two, the function is left.  That also catches BOLT's own
  * mistakes, such as taking the address of an IFUNC's resolver for the function's.
  */
-#include "lib/arch/x86/operands.h"
+#include "lib/arch/listing.h"
 #include "lib/generation/equivalence.h"
-#include "lib/generation/relocate.h"
+#include "lib/generation/relocate_internal.h"
 
 /* BOLT may narrow an instruction, so the low half of a value stands for the whole. */
 struct operand_key {
@@ -18,6 +18,7 @@ struct function_scan {
 	struct relocation *relocation;
 	const struct function *function;
 	VEC(struct operand_key) original; /* ascending */
+	struct listing listing;
 };
 
 static uint64_t
@@ -36,14 +37,13 @@ static void
 read_original(struct function_scan *scan)
 {
 	const struct function *function = scan->function;
-	struct cursor code = code_at(&scan->relocation->layout->program->image, function->address,
-				     function->size);
-	struct operands instruction;
+	const struct image *image = &scan->relocation->layout->program->image;
 
 	scan->original.count = 0;
-	while (x86_next_operands(&code, function->address, &instruction))
-		for (const struct field *field = instruction.fields;
-		     field < instruction.fields + instruction.field_count; field++)
+	listing_read(&scan->listing, image_range(image, function->address, function->size).bytes,
+		     function->address);
+	vec_for_each (line, &scan->listing)
+		vec_for_each (field, &line->operands.fields)
 			if (field->kind != FIELD_BRANCH ||
 			    field->value - function->address >= function->size)
 				vec_push(&scan->original,
@@ -149,22 +149,23 @@ note_dispatch(const struct function_scan *scan, const struct field *field)
 }
 
 static void
-relocate_fragment(const struct function_scan *scan, const struct fragment *fragment)
+relocate_fragment(struct function_scan *scan, const struct fragment *fragment)
 {
-	struct survey *survey = &scan->relocation->survey;
-	struct cursor code =
-		code_at(&scan->relocation->layout->image, fragment->address, fragment->size);
-	struct operands instruction;
+	struct movability *movability = &scan->relocation->movability;
+	const struct cursor code =
+		image_range(&scan->relocation->layout->image, fragment->address, fragment->size);
+	const bool is_whole = listing_read(&scan->listing, code.bytes, fragment->address);
 
-	while (x86_next_operands(&code, fragment->address, &instruction)) {
-		for (unsigned i = 0; i < instruction.field_count; i++)
-			if (!relocate_field(scan, &instruction.fields[i]))
-				survey_leave(survey, scan->function, OBSTACLE_UNCLEAR_OPERAND);
-		if (x86_dispatches(&instruction, code))
-			note_dispatch(scan, &instruction.fields[0]);
+	vec_for_each (line, &scan->listing) {
+		vec_for_each (field, &line->operands.fields)
+			if (!relocate_field(scan, field))
+				movability_leave(movability, scan->function,
+						 OBSTACLE_UNCLEAR_OPERAND);
+		if (listing_dispatches(&scan->listing, line))
+			note_dispatch(scan, &line->operands.fields.items[0]);
 	}
-	if (code.bad || cursor_left(&code))
-		survey_leave(survey, scan->function, OBSTACLE_UNDECODABLE);
+	if (code.bad || !is_whole)
+		movability_leave(movability, scan->function, OBSTACLE_UNDECODABLE);
 }
 
 void
@@ -182,8 +183,9 @@ relocate_code(struct relocation *relocation)
 		read_original(&scan);
 		for (; fragment; fragment = fragment->next)
 			relocate_fragment(&scan, fragment);
-		if (!flow_is_preserved(layout, function))
-			survey_leave(&relocation->survey, function, OBSTACLE_FLOW_DIFFERS);
+		if (!layouts_are_equivalent(layout, function))
+			movability_leave(&relocation->movability, function, OBSTACLE_FLOW_DIFFERS);
 	}
 	vec_deinit(&scan.original);
+	listing_deinit(&scan.listing);
 }

@@ -1,5 +1,5 @@
 /* The jump tables of switches. */
-#include "lib/generation/relocate.h"
+#include "lib/generation/relocate_internal.h"
 
 bool
 ends_at(const struct layout *layout, const struct function *function, uint64_t address)
@@ -95,8 +95,8 @@ relocate_tables(struct relocation *relocation)
 			end = relocation->tables.items[next].address;
 		for (uint64_t place = table->address; place + step <= end; place += step)
 			if (!relocate_case(relocation, table, place))
-				survey_leave(&relocation->survey, table->user,
-					     OBSTACLE_UNCLEAR_OPERAND);
+				movability_leave(&relocation->movability, table->user,
+						 OBSTACLE_UNCLEAR_OPERAND);
 	}
 }
 

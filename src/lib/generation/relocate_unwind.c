@@ -1,4 +1,4 @@
-#include "lib/generation/relocate.h"
+#include "lib/generation/relocate_internal.h"
 
 /* Only a distance to the executable and an absolute address in the block depend on the shift. */
 static bool
@@ -51,7 +51,8 @@ relocate_exception_tables(struct relocation *relocation)
 
 		if (fragment && described->lsda.value &&
 		    !relocate_lsda(relocation, described, fragment->function))
-			survey_leave(&relocation->survey, fragment->function, OBSTACLE_UNDECODABLE);
+			movability_leave(&relocation->movability, fragment->function,
+					 OBSTACLE_UNDECODABLE);
 	}
 }
 
