@@ -18,6 +18,13 @@ void jump_encode(uint8_t ret[ENTRY_JUMP_LENGTH], uint64_t address, uint64_t targ
 /* Where such a jump leads; false if the bytes are none. */
 bool jump_decode(const uint8_t bytes[ENTRY_JUMP_LENGTH], uint64_t address, uint64_t *ret);
 
+/*
+ * Copies the instruction that starts `code`, at `from`, so that it does the same at `to`.  False
+ * for a short branch, a call, a trap, or an operand out of reach.  `out` takes LONGEST_INSTRUCTION
+ * bytes.
+ */
+bool insn_displace(struct bytes code, uint64_t from, uint64_t to, uint8_t *out, size_t *ret_length);
+
 /* Whether two copies of some code are the same, but for jumps written over `patched`. */
 bool code_equal_but_for_jumps(struct bytes code, struct bytes patched);
 

@@ -1,5 +1,6 @@
 /* The entries of functions, and the jumps that are written over them. */
 #include "lib/arch/arch.h"
+#include "lib/base/vec.h"
 
 enum { JUMP_OPCODE = 0xe9 };
 
@@ -45,5 +46,29 @@ code_equal_but_for_jumps(struct bytes code, struct bytes patched)
 		if (code.data[i] != patched.data[i] && i >= jump_end)
 			return false;
 	}
+	return true;
+}
+
+bool
+insn_displace(struct bytes code, uint64_t from, uint64_t to, uint8_t *out, size_t *ret_length)
+{
+	struct instruction instruction;
+	struct operands operands;
+
+	if (!insn_decode_operands(code, from, &instruction, &operands) ||
+	    flow_is_call(instruction.flow) || instruction.flow == FLOW_TRAP)
+		return false;
+	memcpy(out, code.data, instruction.length);
+	vec_for_each (field, &operands.fields) {
+		const int64_t distance = (int64_t)(field->value - (to + instruction.length));
+		const int32_t narrowed = (int32_t)distance;
+
+		if (field->kind != FIELD_BRANCH && field->kind != FIELD_RELATIVE)
+			continue;
+		if (field->size != sizeof(narrowed) || narrowed != distance)
+			return false;
+		memcpy(out + (field->place - from), &narrowed, sizeof(narrowed));
+	}
+	*ret_length = instruction.length;
 	return true;
 }
