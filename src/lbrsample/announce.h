@@ -1,7 +1,7 @@
 /* Keeping the output's reader informed of the target's executable mappings. */
 #pragma once
 
-#include "lib/perf/record.h"
+#include "lib/perf/script/writer.h"
 #include "lib/proc/maps.h"
 
 struct mappings {

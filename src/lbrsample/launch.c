@@ -21,7 +21,7 @@ target_check(pid_t *pid)
 	if (*pid == getpid())
 		return fail("process %d is lbrsample itself", *pid);
 	for (int tries = 1; !proc_check_traceable(*pid); tries++) {
-		if (tries == TRACER_TRIES || errno != EBUSY)
+		if (tries == TRACER_TRIES || failure_kind() != FAILURE_BUSY)
 			return false;
 		usleep(TRACER_WAIT_US);
 	}

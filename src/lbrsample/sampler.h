@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "lbrsample/summary.h"
+#include "lib/perf/script/writer.h"
 
 struct sampling {
 	pid_t pid;

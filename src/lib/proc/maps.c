@@ -141,7 +141,7 @@ take_line(struct cursor *text)
 		cursor_bytes(text, newline ? (size_t)(newline - start) : cursor_left(text));
 
 	accept_text(text, "\n");
-	if (line.size && line.data[line.size - 1] == '\r')
+	while (line.size && memchr("\r \t", line.data[line.size - 1], 3))
 		line.size--;
 	return cursor_over(line);
 }
@@ -209,7 +209,9 @@ maps_read_process(struct maps *maps, pid_t pid)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/maps", proc_live_thread(pid) ?: pid);
 
-	return maps_read_file(maps, path) && (maps->count || fail("process %d has exited", pid));
+	if (!maps_read_file(maps, path) && failure_kind() != FAILURE_MISSING)
+		return false;
+	return maps->count || fail_as(FAILURE_GONE, "process %d has exited", pid);
 }
 
 void

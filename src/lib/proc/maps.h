@@ -27,9 +27,9 @@ struct maps {
 };
 
 /*
- * These three replace what `maps` held, and leave it empty on failure.  Empty lines, CRLF and a
- * byte order mark are accepted.  The kernel writes the list in pieces, so that of a running
- * process may describe an address twice: the later line wins.
+ * These three replace what `maps` held, and leave it empty on failure.  Empty lines, blanks at a
+ * line's end, CRLF and a byte order mark are accepted.  The kernel writes the list in pieces, so
+ * that of a running process may describe an address twice: the later line wins.
  */
 MUST_CHECK bool maps_parse(struct maps *maps, struct bytes text);
 MUST_CHECK bool maps_read_file(struct maps *maps, const char *path);

@@ -1,18 +1,36 @@
-/* What /proc says about another process.  Any thread's id will do where a pid is asked for. */
+/*
+ * What /proc says about another process.  Any thread's id will do where a pid is asked for.  One
+ * that is not there is a FAILURE_GONE.
+ */
 #pragma once
 
+#include <stdint.h>
 #include <sys/types.h>
 
-#include "lib/base/buffer.h"
-#include "lib/proc/maps.h"
+#include "lib/base/vec.h"
+
+/* A file of /proc/PID/task/TID, to be freed; NULL on failure. */
+char *proc_read_text(pid_t pid, pid_t tid, const char *name);
 
 struct thread_ids {
 	pid_t *items;
 	size_t count, capacity;
 };
 
+/* Ascending, with each id once. */
+void thread_ids_sort(struct thread_ids *ids);
+/* The list must be sorted. */
+bool thread_ids_contain(const struct thread_ids *ids, pid_t id);
+
 /* Replaces the list with the process's threads, ascending.  Release it with vec_deinit(). */
 MUST_CHECK bool proc_list_threads(pid_t pid, struct thread_ids *ret);
+/* The same with all processes. */
+MUST_CHECK bool proc_list_processes(struct thread_ids *ret);
+
+/* The id last given to a process or thread, or 0.  Ids ascend until they wrap round. */
+pid_t proc_newest_id(void);
+
+bool proc_thread_lives(pid_t pid, pid_t tid);
 
 /*
  * A thread that has not exited, or 0 if the process has.  Once the main thread is gone, only such
@@ -20,15 +38,33 @@ MUST_CHECK bool proc_list_threads(pid_t pid, struct thread_ids *ret);
  */
 pid_t proc_live_thread(pid_t pid);
 
+/* Times are in clock ticks. */
 struct proc_stat {
-	char state;          /* R running or runnable, S, D, T, t, Z, X: see proc(5) */
-	uint64_t start_time; /* clock ticks since boot; it tells apart two users of one pid */
-	uint64_t cpu_ticks;  /* user and system time, in clock ticks */
-	uint64_t start_brk;  /* where the heap begins; 0 without permission to trace */
+	char state; /* R running or runnable, S, D, T, t, Z, X: see proc(5) */
+	pid_t parent;
+	uint32_t flags;      /* their meaning varies with the kernel */
+	uint64_t start_time; /* since boot; it tells apart two users of one pid */
+	uint64_t user_ticks, system_ticks;
+	uint64_t children_ticks; /* user and system time of those that the process has waited for */
+	/* As the last exec set them.  They take permission to trace, and a live thread. */
+	uint64_t start_code, end_code, start_stack, start_brk;
 };
 
+/* Records no failure. */
+MUST_CHECK bool proc_parse_stat(const char *text, struct proc_stat *ret);
 /* Of one thread.  For the main thread, give the pid twice. */
 MUST_CHECK bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *ret);
+/* The same for the main thread, but with the times of all threads, dead ones too. */
+MUST_CHECK bool proc_read_process_stat(pid_t pid, struct proc_stat *ret);
+
+static inline bool
+proc_stat_has_exited(const struct proc_stat *stat)
+{
+	return stat->state == 'Z' || stat->state == 'X';
+}
+
+/* Whether it never runs user code: the kernel's own, or a worker of io_uring or vhost. */
+bool proc_is_kernel_thread(pid_t tid, const struct proc_stat *stat);
 
 /* Whether the process that started at `start_time` still has a live thread. */
 bool proc_is_alive(pid_t pid, uint64_t start_time);
@@ -46,6 +82,31 @@ struct thread_times {
 
 MUST_CHECK bool proc_thread_times(pid_t pid, pid_t tid, struct thread_times *ret);
 
+/* How often a thread has left a CPU.  While neither grows, a thread that sleeps has not stirred. */
+struct thread_switches {
+	uint64_t voluntary, forced;
+};
+
+MUST_CHECK bool proc_read_switches(pid_t pid, pid_t tid, struct thread_switches *ret);
+
+/* Always false if the kernel keeps no scheduler statistics. */
+bool proc_is_on_cpu(pid_t pid, pid_t tid);
+
+/* What a thread does with signals, and who may send them. */
+struct proc_signals {
+	uint64_t pending, blocked, ignored, caught; /* sets of signal_bit() */
+	uint64_t queue_room;
+	uint64_t real_user, saved_user;
+};
+
+static inline uint64_t
+signal_bit(int number)
+{
+	return UINT64_C(1) << (number - 1);
+}
+
+MUST_CHECK bool proc_read_signals(pid_t tid, struct proc_signals *ret);
+
 enum thread_activity { THREAD_NOT_RUNNING, THREAD_RUNNABLE, THREAD_ON_CPU };
 
 /* Without scheduler statistics, a thread that is on a CPU counts as merely runnable. */
@@ -56,25 +117,6 @@ char *proc_status_text(pid_t pid, const char *key);
 /* The decimal number at `index`, from 0, in such a value: "Uid" and 1 is the effective user. */
 MUST_CHECK bool proc_status_number(pid_t pid, const char *key, size_t index, uint64_t *ret);
 
-/* The executable's path as the maps give it, without " (deleted)".  Free it.  NULL on failure. */
-char *proc_executable_path(pid_t pid);
-
-/*
- * These open for reading the very file that the process has mapped, though another may have
- * taken its name or it may lie in another mount namespace.  They return -1 on failure.  Only
- * root can open a deleted file other than the executable.
- */
-int proc_open_executable(pid_t pid);
-int proc_open_mapped_file(pid_t pid, const struct mapping *mapping);
-
-/*
- * Fails, with the reason, unless this is a live x86-64 process that we may trace and that has no
- * tracer at the moment.  It does not touch the process.  Only a tracer leaves errno at EBUSY.
- */
-MUST_CHECK bool proc_check_traceable(pid_t pid);
-
-/* The pid of the thread's tracer, or 0. */
-pid_t proc_tracer(pid_t tid);
-
-/* Records why ptrace(2) refused a thread of the process with EPERM, and yields false. */
-bool proc_explain_refusal(pid_t pid, pid_t tid);
+/* Until their users include them. */
+#include "lib/proc/executable.h"
+#include "lib/proc/traceable.h"

@@ -6,12 +6,11 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <stdio.h>
-#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "lib/base/clock.h"
+#include "lib/proc/procfs.h"
 
 /* The kernel's own results for a system call that it means to restart. */
 enum {
@@ -24,7 +23,8 @@ enum {
 enum {
 	SYSCALL_LENGTH = 2,
 	SYSCALL_TRAP = SIGTRAP | 0x80,
-	NAP_NS = 5 * 1000 * 1000,
+	NAP_NS = 5 * MILLISECOND,
+	LAST_WAIT_NS = 100 * MILLISECOND, /* for a thread that only needs a CPU to get there */
 };
 
 static long
@@ -45,20 +45,13 @@ tracee_prepare(void)
 	sigprocmask(SIG_BLOCK, &child, NULL);
 }
 
-/* A first thread that exits before the others lingers, and wait(2) says nothing of it. */
 static bool
 has_exited(pid_t tid)
 {
-	char path[64], line[128] = "";
+	struct proc_stat stat;
 
-	snprintf(path, sizeof(path), "/proc/%d/task/%d/stat", tid, tid);
-	FILE *file = fopen(path, "re");
-	if (file == NULL)
-		return errno == ENOENT || errno == ESRCH;
-	size_t length = fread(line, 1, sizeof(line) - 1, file);
-	fclose(file);
-	const char *name_end = strrchr(line, ')');
-	return length == 0 || (name_end != NULL && (name_end[2] == 'Z' || name_end[2] == 'X'));
+	return proc_read_stat(tid, tid, &stat) ? proc_stat_has_exited(&stat)
+					       : failure_kind() == FAILURE_GONE;
 }
 
 int
@@ -99,9 +92,49 @@ tracee_interrupt(struct tracee *tracee)
 	if (tracee->state != TRACEE_RUNNING && tracee->state != TRACEE_SYSCALL)
 		return;
 	tracee->to_syscall = false;
+	tracee->interrupted = true;
 	request(PTRACE_INTERRUPT, tracee->tid, 0);
 	if (tracee->state == TRACEE_SYSCALL)
 		resume(tracee, 0);
+}
+
+void
+tracee_disarm(struct tracee *tracee)
+{
+	const bool was_set = tracee->tripwire.kind != TRIPWIRE_NONE;
+
+	tripwire_remove(&tracee->tripwire);
+	/* A signal that is on its way is better taken by us. */
+	if (was_set && tracee->state == TRACEE_RUNNING)
+		tracee_wait(tracee, tripwire_is_pending(&tracee->tripwire, tracee->tid)
+					    ? clock_now() + LAST_WAIT_NS
+					    : 0);
+}
+
+bool
+tracee_stop_in_user_mode(struct tracee *tracee, uint64_t period)
+{
+	tracee_disarm(tracee);
+	return tracee->state != TRACEE_RUNNING ||
+	       tripwire_set_timer(&tracee->tripwire, tracee->tid, period);
+}
+
+bool
+tracee_stop_on_waking(struct tracee *tracee, const struct proc_sleep *sleep)
+{
+	struct proc_sleep now;
+
+	tracee_disarm(tracee);
+	if (tracee->state != TRACEE_RUNNING)
+		return true;
+	if (!tripwire_set_breakpoint(&tracee->tripwire, tracee->tid, sleep))
+		return false;
+	if (proc_read_sleep(tracee->tid, tracee->tid, &now) && now.number == sleep->number &&
+	    now.pc == sleep->pc && now.sp == sleep->sp)
+		return true;
+	tracee_disarm(tracee);
+	return tracee->state != TRACEE_RUNNING ||
+	       fail_as(FAILURE_BUSY, "thread %d woke meanwhile", tracee->tid);
 }
 
 void
@@ -154,17 +187,91 @@ undo_eintr(struct tracee *tracee)
 	tracee_set_regs(tracee, &regs);
 }
 
+static bool
+read_regs(struct tracee *tracee)
+{
+	return request(PTRACE_GETREGS, tracee->tid, (uintptr_t)&tracee->regs) == 0;
+}
+
+static void
+note_held(struct tracee *tracee)
+{
+	if (!read_regs(tracee))
+		return;
+	tracee->state = TRACEE_HELD;
+	tracee->interrupted = false;
+	/* One that has fired is spent, and can wait until the thread is free. */
+	if (!tracee->tripped)
+		tripwire_remove(&tracee->tripwire);
+	if (!tracee->job_stopped)
+		undo_eintr(tracee);
+}
+
+static void
+note_gone(struct tracee *tracee)
+{
+	tripwire_remove(&tracee->tripwire);
+	tracee->state = TRACEE_GONE;
+}
+
+static bool
+is_our_signal(const struct tracee *tracee)
+{
+	siginfo_t info;
+
+	return tracee->tripwire.signals &&
+	       request(PTRACE_GETSIGINFO, tracee->tid, (uintptr_t)&info) == 0 &&
+	       tripwire_sent(&tracee->tripwire, &info);
+}
+
+static void
+swallow_signal(struct tracee *tracee)
+{
+	siginfo_t info;
+
+	/* Once the stop is consumed, the kernel forgets the signal even if we are killed. */
+	waitid(P_PID, (id_t)tracee->tid, &info, WSTOPPED | WNOHANG | __WALL);
+	if (tracee->to_syscall) {
+		resume(tracee, 0);
+		return;
+	}
+	tracee->tripped = true;
+	note_held(tracee);
+}
+
+static bool
+stops_job(int signal_number)
+{
+	return signal_number == SIGSTOP || signal_number == SIGTSTP || signal_number == SIGTTIN ||
+	       signal_number == SIGTTOU;
+}
+
+static void
+pass_signal(struct tracee *tracee, int signal_number)
+{
+	if (!tracee->to_syscall) {
+		/* A signal that is ignored wakes a thread only because it has a tracer. */
+		if (!stops_job(signal_number) && read_regs(tracee))
+			undo_eintr(tracee);
+		/* Any stop cancels a pending interrupt, and a handler would go round a breakpoint.
+		 */
+		if (tracee->interrupted || tracee->tripwire.kind == TRIPWIRE_BREAKPOINT)
+			request(PTRACE_INTERRUPT, tracee->tid, 0);
+	}
+	resume(tracee, signal_number);
+}
+
 static void
 note_stop(struct tracee *tracee, int status)
 {
-	int signal_number = status & 0xff;
-	bool is_event = status >> 8 == PTRACE_EVENT_STOP;
+	const int signal_number = status & 0xff;
+	const bool is_event = status >> 8 == PTRACE_EVENT_STOP;
 
 	if (!is_event && signal_number != SYSCALL_TRAP) {
-		/* Any stop cancels a pending interrupt, so ask again. */
-		if (!tracee->to_syscall)
-			request(PTRACE_INTERRUPT, tracee->tid, 0);
-		resume(tracee, signal_number);
+		if (is_our_signal(tracee))
+			swallow_signal(tracee);
+		else
+			pass_signal(tracee, signal_number);
 		return;
 	}
 	if (is_event)
@@ -174,13 +281,11 @@ note_stop(struct tracee *tracee, int status)
 		if (!tracee->to_syscall)
 			request(PTRACE_INTERRUPT, tracee->tid, 0);
 		resume(tracee, 0);
-		return;
+	} else if (is_event) {
+		note_held(tracee);
+	} else if (read_regs(tracee)) {
+		tracee->state = TRACEE_SYSCALL;
 	}
-	if (request(PTRACE_GETREGS, tracee->tid, (uintptr_t)&tracee->regs) != 0)
-		return;
-	tracee->state = is_event ? TRACEE_HELD : TRACEE_SYSCALL;
-	if (is_event && !tracee->job_stopped)
-		undo_eintr(tracee);
 }
 
 /* Returns false if the thread had nothing to report. */
@@ -191,14 +296,14 @@ poll_event(struct tracee *tracee)
 
 	if (waitid(P_PID, (id_t)tracee->tid, &info,
 		   WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) != 0) {
-		tracee->state = TRACEE_GONE;
+		note_gone(tracee);
 	} else if (info.si_pid == 0) {
 		return false;
 	} else if (info.si_code == CLD_TRAPPED || info.si_code == CLD_STOPPED) {
 		note_stop(tracee, info.si_status);
 	} else {
 		tracee->reaped = waitpid(tracee->tid, &tracee->wait_status, WNOHANG | __WALL) > 0;
-		tracee->state = TRACEE_GONE;
+		note_gone(tracee);
 	}
 	return true;
 }
@@ -224,9 +329,10 @@ tracee_wait(struct tracee *tracee, uint64_t deadline)
 
 		if (now >= deadline)
 			break;
+		/* A first thread that exits before the others lingers, and wait(2) says nothing. */
 		if (!progressed && !nap(deadline - now) && has_exited(tracee->tid)) {
 			poll_event(tracee);
-			tracee->state = TRACEE_GONE;
+			note_gone(tracee);
 		}
 	}
 	return tracee->state;
@@ -251,12 +357,13 @@ tracee_release(struct tracee *tracee)
 	if (!is_stopped(tracee))
 		return;
 	if (request(PTRACE_DETACH, tracee->tid, 0) == 0) {
+		tripwire_remove(&tracee->tripwire);
 		tracee->state = TRACEE_FREE;
 		return;
 	}
 	/* Only SIGKILL ends a stop.  Its parent hears of the death once we have collected it. */
 	tracee->state = TRACEE_RUNNING;
-	tracee_wait(tracee, clock_now() + 20 * (uint64_t)NAP_NS);
+	tracee_wait(tracee, clock_now() + LAST_WAIT_NS);
 }
 
 bool

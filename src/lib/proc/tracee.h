@@ -2,8 +2,12 @@
  * Holding one thread of another process for a moment, unnoticed.
  *
  * Signals that arrive meanwhile are passed on, system calls that the stop cut short are
- * restarted, and a job-control stop stays in force.  No stop is ever consumed with wait(2), so
- * the kernel still delivers a signal that a killed tracer had seen but not yet passed on.
+ * restarted, and a job-control stop stays in force.  No stop for a signal of the thread's own is
+ * consumed with wait(2), so the kernel still delivers one that a killed tracer had seen.
+ *
+ * An interrupt can harm a thread that is in a system call (see sleep.h).  A stop in user mode or on
+ * waking cannot.  While a thread is attached, though, a signal that it ignores acts as an
+ * interrupt.
  *
  * All calls for one tracee must come from one thread, after tracee_prepare().
  */
@@ -14,6 +18,8 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+
+#include "lib/proc/tripwire.h"
 
 enum tracee_state {
 	TRACEE_FREE,    /* not attached */
@@ -28,9 +34,12 @@ struct tracee {
 	enum tracee_state state;
 	bool job_stopped; /* its process is stopped, by SIGSTOP or the like */
 	bool to_syscall;  /* it was resumed by tracee_run_to_syscall() */
+	bool interrupted; /* tracee_interrupt() has yet to take effect */
+	bool tripped;     /* the tripwire has stopped it */
 	bool reaped;      /* its exit was collected here, and wait_status is valid */
 	int wait_status;  /* as from waitpid(2) */
 	struct user_regs_struct regs;
+	struct tripwire tripwire;
 };
 
 /* Blocks SIGCHLD, which the timed waits sleep on.  Call it before starting any thread. */
@@ -46,11 +55,29 @@ int tracee_seize(struct tracee *tracee, pid_t tid);
 void tracee_interrupt(struct tracee *tracee);
 
 /*
+ * These two ask an attached thread to stop without disturbing it, in place of an earlier such
+ * request, and do not wait.  They succeed too if it has stopped or exited already.  Where the
+ * system or the thread's signals forbid it they fail as FAILURE_UNSUPPORTED, and the first time say
+ * so.
+ *
+ * The thread is looked at after every `period` nanoseconds of its CPU time, and stops the first
+ * time that it is found in user code.
+ */
+MUST_CHECK bool tracee_stop_in_user_mode(struct tracee *tracee, uint64_t period);
+/*
+ * After a success the thread sleeps on, and stops at sleep->pc or at the start of a signal handler.
+ * FAILURE_BUSY means that it woke first.  Each sleeper takes a descriptor.
+ */
+MUST_CHECK bool tracee_stop_on_waking(struct tracee *tracee, const struct proc_sleep *sleep);
+/* Withdraws the request.  It may come too late, so call tracee_release() next. */
+void tracee_disarm(struct tracee *tracee);
+
+/*
  * Waits until the thread stops or exits, and returns its state: TRACEE_RUNNING means that the
  * deadline passed.  A deadline of 0 only polls.
  *
- * The kernel cannot detach a running thread.  After a timeout, wait again soon or exit: the
- * thread will stop when it leaves the kernel, and stay so until it is released.
+ * The kernel cannot detach a running thread.  After a timeout, wait again soon or return from
+ * tracer_run(): the thread may stop at any time, and stays so until it is released.
  */
 enum tracee_state tracee_wait(struct tracee *tracee, uint64_t deadline);
 

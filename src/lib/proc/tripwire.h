@@ -1,0 +1,33 @@
+/*
+ * A perf event that sends one signal to a thread, at a moment when it is in user mode.  Its tracer
+ * sees the signal as a stop.  Use it through tracee.h.
+ *
+ * The tracer may be killed first, so the signal is one that does nothing: one that the thread
+ * ignores or, if it blocks or catches all those, one that the C library keeps for itself, lets no
+ * program block, and discards when a stranger sends it.
+ */
+#pragma once
+
+#include <signal.h>
+
+#include "lib/proc/sleep.h"
+
+/* All zeros is none. */
+struct tripwire {
+	enum { TRIPWIRE_NONE, TRIPWIRE_TIMER, TRIPWIRE_BREAKPOINT } kind;
+	int fd;
+	uint64_t signals; /* all that it has used, as sets of signal_bit() */
+	uint64_t
+		shunned; /* those that the thread has been seen to block; the caller may add more */
+	uint64_t cpu_time; /* that the thread used under timers that have been removed */
+};
+
+/* These fail as FAILURE_GONE, or else as FAILURE_UNSUPPORTED. */
+MUST_CHECK bool tripwire_set_timer(struct tripwire *wire, pid_t tid, uint64_t period);
+MUST_CHECK bool tripwire_set_breakpoint(struct tripwire *wire, pid_t tid,
+					const struct proc_sleep *sleep);
+void tripwire_remove(struct tripwire *wire);
+
+bool tripwire_sent(const struct tripwire *wire, const siginfo_t *info);
+/* Whether the thread is about to take its signal. */
+bool tripwire_is_pending(const struct tripwire *wire, pid_t tid);
