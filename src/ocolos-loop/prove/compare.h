@@ -6,10 +6,10 @@
  */
 #pragma once
 
-#include "ocolos-loop/prove/meter.h"
+#include "ocolos-loop/prove/workload.h"
 
 struct comparison {
-	struct meter_options meter;
+	struct workload workload;
 	/* Puts every process on the new layout, or on the one that it is compared with. */
 	bool (*switch_to)(void *context, bool new_layout);
 	void *context;
@@ -23,6 +23,9 @@ struct verdict {
 	unsigned pairs;
 	char unit[256]; /* what was counted, such as "calls of f" */
 };
+
+/* Finds a faulty command, or an unknown function (FAILURE_MISSING), early.  It needs no profile. */
+MUST_CHECK bool workload_check(const struct workload *workload);
 
 /*
  * Call it with the new layout running.  Afterwards that runs, unless it is worse.  After a failure
