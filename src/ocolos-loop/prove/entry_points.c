@@ -1,10 +1,9 @@
 #include "ocolos-loop/prove/entry_points.h"
 
 #include <fcntl.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "lib/arch/insn.h"
+#include "lib/arch/arch.h"
 #include "lib/base/file.h"
 #include "lib/bolt/generation_note.h"
 #include "lib/bolt/layout.h"
@@ -74,17 +73,13 @@ jump_at(pid_t pid, uint64_t entry)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/mem", proc_live_thread(pid));
 	AUTO(close_fd) int memory = open(path, O_RDONLY | O_CLOEXEC);
-	uint8_t code[X86_LONGEST_INSTRUCTION];
-	struct instruction first;
+	uint8_t code[LONGEST_ENTRY_MARKER + ENTRY_JUMP_LENGTH];
+	uint64_t target;
 
 	if (pread(memory, code, sizeof(code), (off_t)entry) != sizeof(code))
 		return 0;
-	const size_t skip =
-		x86_starts_with_endbr((struct bytes){code, sizeof(code)}) ? X86_ENDBR_LENGTH : 0;
-	return x86_decode((struct bytes){code + skip, sizeof(code) - skip}, entry + skip, &first) &&
-			       first.flow == FLOW_JUMP
-		       ? first.target
-		       : 0;
+	const size_t marker = entry_marker_length((struct bytes){code, sizeof(code)});
+	return jump_decode(code + marker, entry + marker, &target) ? target : 0;
 }
 
 struct entry_points
