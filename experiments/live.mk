@@ -1,43 +1,61 @@
-# Experiments on running processes.  docs/results.md has their method and results.
+# Experiments on stock servers.  docs/results.md has their method and results.
 
-## demo: a running SQLite gets faster under ocolos-loop (1 minute)
-## live-mariadb: live swaps against offline BOLT, on MariaDB under sysbench (20 minutes)
-## live-sqlite: the same on SQLite (10 minutes)
-## mariadb-swaps: the pause, and 20 swaps under oltp_read_write (4 minutes, after live-mariadb)
-## workload-change: plots MariaDB's throughput as reads turn to writes under the loop (6 minutes)
+## demo: a running MariaDB gets faster under ocolos-loop, with proof (2 minutes)
+## live: live swaps against offline BOLT, on each stock server (30 minutes)
+## live-SERVER-LOAD: one row of that, such as live-redis-16
+## workload-change: the loop against offline layouts, as MariaDB's reads turn to writes (12 minutes)
+## first-swap: the time to MariaDB's first swap with every CPU busy (1 minute)
+## connections: what 20 and 200 PostgreSQL connections cost (2 minutes)
 
-# Each profile is sampled as ocolos-loop does by default.
-SAMPLE_SECONDS = 30
-OVERHEAD = 2
-# Fresh sets of processes, and the bursts that each process runs.
-REPLICAS = 30
-BURSTS = 25
-SWAPS = 20
-PHASE_SECONDS = 80
+ROWS = mysql-oltp_read_only mariadb-oltp_read_only postgresql-open postgresql-reconnect redis-16 \
+	sqlite3-queries
+# Fresh sets of processes.
+REPLICAS = 12
+READS = oltp_read_only
+WRITES = oltp_write_only
 
-.PHONY: demo live-mariadb live-sqlite mariadb-swaps workload-change
+server_of = $(firstword $(subst -, ,$(1)))
+load_of = $(lastword $(subst -, ,$(1)))
+
+.PHONY: demo live workload-change first-swap connections
 
 $(OUT)/alternate: live/alternate.c
 	@mkdir -p $(@D)
 	$(CC) -O2 -o $@ $<
 
-$(OUT)/live-sqlite/done: $(OUT)/sqlite | tools
-	live/layouts sqlite $< $(@D) $(SAMPLE_SECONDS) $(OVERHEAD) && touch $@
+$(OUT)/mysql:
+	micromamba create -y -p $@ -c conda-forge --override-channels mysql-server=8.0
 
-$(OUT)/live-mariadb/done: $(OUT)/mariadb-serve | tools $(OUT)/mariadb-data
-	live/layouts mariadb $< $(@D) $(SAMPLE_SECONDS) $(OVERHEAD) && touch $@
+$(OUT)/live/mysql-$(READS)/done: | $(OUT)/mysql
 
-live-mariadb live-sqlite: live-%: $(OUT)/live-%/done $(OUT)/alternate
-	live/measure $* $(OUT)/$@ $(REPLICAS) $(BURSTS) >$(OUT)/$@/bursts
-	@live/table $(OUT)/$@/bursts
+$(OUT)/live/%/done: | tools
+	live/layouts $(call server_of,$*) $(@D) $(call load_of,$*) && touch $@
 
-mariadb-swaps: $(OUT)/live-mariadb/done
-	@live/swaps $(OUT)/live-mariadb $(SWAPS)
+live-%: $(OUT)/live/%/done $(OUT)/alternate
+	rm -f $(<D)/pauses
+	live/measure $(call server_of,$*) $(<D) $(call load_of,$*) $(REPLICAS) \
+		{live,offline}-$(call load_of,$*) >$(<D)/bursts
+	@live/row $(<D) $(call load_of,$*)
 
-workload-change: $(OUT)/mariadb-serve | tools $(OUT)/mariadb-data
-	live/workload-change $< $(OUT)/$@ $(PHASE_SECONDS)
-	cd $(OUT)/$@ && gnuplot -e 'phase = $(PHASE_SECONDS)' $(CURDIR)/live/workload-change.gp >../$@.svg
+live: $(addprefix live-,$(ROWS))
+
+$(OUT)/workload-change/done: | tools
+	live/layouts mariadb $(@D) $(READS) $(WRITES) && touch $@
+
+workload-change: $(OUT)/workload-change/done $(OUT)/alternate
+	for load in $(READS) $(WRITES); do \
+		live/measure mariadb $(<D) $$load $(REPLICAS) live-$$load offline-{$(READS),all} \
+			>$(<D)/$$load.bursts; \
+		live/gains $(<D)/$$load.bursts offline-all | tee $(<D)/$$load.gains; \
+	done
+	cd $(<D) && gnuplot $(CURDIR)/live/workload-change.gp >../$@.svg
 	@echo "the plot is $(OUT)/$@.svg"
 
-demo: $(OUT)/sqlite
-	@live/demo $<
+first-swap: | tools
+	@live/first-swap mariadb
+
+connections: | tools
+	@live/connections 20 200
+
+demo:
+	@live/demo

@@ -123,3 +123,9 @@ processes() {
 loop() {
 	ocolos-loop --pid "$worker" "${selector[@]}" --dir "$scratch/loop" "$@"
 }
+
+threads() {
+	for pid in $(processes); do
+		ls "/proc/$pid/task" 2>/dev/null || :
+	done
+}
