@@ -129,3 +129,13 @@ threads() {
 		ls "/proc/$pid/task" 2>/dev/null || :
 	done
 }
+
+# keep_layout DIR NAME: copies the loop's layout to DIR/live-NAME, its profile to
+# DIR/offline-NAME.fdata and the original to DIR/original.
+keep_layout() {
+	local layout
+	layout=$(find "$scratch/loop" -name "${stock##*/}.bolt" -o -name "${stock##*/}.layout" | grep .)
+	cp "$layout" "$1/live-$2"
+	cp "${layout%/*}/in-use.fdata" "$1/offline-$2.fdata"
+	cp "${layout%.*}.orig" "$1/original"
+}
