@@ -10,19 +10,23 @@
 #include "ocolos-swap/swap.h"
 
 static const char help[] =
-	"usage: ocolos-swap --pid PID [--check] [--huge-pages] [--ignore-seccomp]\n"
-	"                   [--keep-vtables] [--store DIR] [--timeout SECS] BOLTED\n"
-	"       ocolos-swap --pid PID [--ignore-seccomp] [--timeout SECS] --rollback\n"
+	"usage: ocolos-swap --pid PID [--check] [--huge-pages] [--ignore-seccomp] [--keep-vtables]\n"
+	"                   [--orig ELF] [--store DIR] [--timeout SECS] BOLTED\n"
+	"       ocolos-swap --pid PID [--ignore-seccomp] [--store DIR] --check\n"
+	"       ocolos-swap --pid PID [--ignore-seccomp] [--object NAME] [--timeout SECS] --rollback\n"
 	"       ocolos-swap --pid PID --status\n"
 	"       ocolos-swap --bolt-flags ELF\n"
 	"\n"
-	"Move a running process onto the layout of BOLTED, which llvm-bolt made from its executable.\n"
+	"Move a running process onto the layout of BOLTED, which llvm-bolt made from its executable\n"
+	"or from one of its libraries.\n"
 	"\n"
-	"  --bolt-flags ELF  print the llvm-bolt options that are safe for this executable\n"
+	"  --bolt-flags ELF  print the llvm-bolt options that are safe for this file\n"
 	"  --check           say whether the swap would be accepted, and change nothing\n"
 	"  --huge-pages      lay the new code out for huge pages\n"
 	"  --ignore-seccomp  trust the process's seccomp filter to allow dlopen\n"
 	"  --keep-vtables    change no data: send virtual calls through the original entries\n"
+	"  --object NAME     roll back only this executable or library\n"
+	"  --orig ELF        the file that llvm-bolt was given, should it not be found\n"
 	"  --pid PID         the process\n"
 	"  --rollback        go back to the original code\n"
 	"  --status          show the generations, and what was moved and left\n"
@@ -35,6 +39,8 @@ enum {
 	OPTION_HUGE_PAGES,
 	OPTION_IGNORE_SECCOMP,
 	OPTION_KEEP_VTABLES,
+	OPTION_OBJECT,
+	OPTION_ORIG,
 	OPTION_PID,
 	OPTION_ROLLBACK,
 	OPTION_STATUS,
@@ -48,6 +54,8 @@ static const struct option long_options[] = {
 	{"huge-pages", no_argument, NULL, OPTION_HUGE_PAGES},
 	{"ignore-seccomp", no_argument, NULL, OPTION_IGNORE_SECCOMP},
 	{"keep-vtables", no_argument, NULL, OPTION_KEEP_VTABLES},
+	{"object", required_argument, NULL, OPTION_OBJECT},
+	{"orig", required_argument, NULL, OPTION_ORIG},
 	{"pid", required_argument, NULL, OPTION_PID},
 	{"rollback", no_argument, NULL, OPTION_ROLLBACK},
 	{"status", no_argument, NULL, OPTION_STATUS},
@@ -58,7 +66,7 @@ static const struct option long_options[] = {
 
 struct request {
 	pid_t pid;
-	const char *bolted, *flags_for;
+	const char *bolted, *flags_for, *object;
 	bool rollback, status;
 	double timeout;
 	struct swap_options swap;
@@ -84,6 +92,12 @@ parse_options(int argc, char **argv, struct request *request)
 		case OPTION_KEEP_VTABLES:
 			request->swap.keep_vtables = true;
 			break;
+		case OPTION_OBJECT:
+			request->object = optarg;
+			break;
+		case OPTION_ORIG:
+			request->swap.original = optarg;
+			break;
 		case OPTION_PID:
 			request->pid = (pid_t)integer_argument("--pid", optarg, 1, INT_MAX);
 			break;
@@ -102,12 +116,18 @@ parse_options(int argc, char **argv, struct request *request)
 		}
 	}
 	request->bolted = argv[optind];
-	if (argc - optind + request->rollback + request->status + !!request->flags_for != 1)
-		usage_error("give one of a BOLTed file, --rollback, --status and --bolt-flags");
+
+	const int actions = argc - optind + (request->swap.check_only && !request->bolted) +
+			    request->rollback + request->status + !!request->flags_for;
+	if (actions != 1)
+		usage_error(
+			"give one of a BOLTed file, --check, --rollback, --status and --bolt-flags");
 	if (!request->pid == !request->flags_for)
 		usage_error(request->pid ? "--bolt-flags takes no --pid" : "--pid is missing");
-	if (request->swap.check_only && !request->bolted)
-		usage_error("--check needs a BOLTed file");
+	if (request->swap.original && !request->bolted)
+		usage_error("--orig needs a BOLTed file");
+	if (request->object && !request->rollback)
+		usage_error("--object needs --rollback");
 }
 
 static bool
@@ -119,17 +139,24 @@ print_bolt_flags(const char *path)
 }
 
 static bool
+act(struct process *process, const struct request *request)
+{
+	if (request->status)
+		return status_print(process);
+	if (request->rollback)
+		return swap_back(process, request->object, &request->swap);
+	return request->bolted ? swap_to(process, request->bolted, &request->swap)
+			       : swap_check_process(process, &request->swap);
+}
+
+static bool
 act_on_process(const struct request *request)
 {
 	AUTO(process_deinit) struct process process;
 
-	if (!process_open(&process, request->pid,
-			  (uint64_t)(request->timeout * 1000) * MILLISECOND))
-		return false;
-	if (request->status)
-		return status_print(&process);
-	if (request->rollback ? swap_back(&process, &request->swap)
-			      : swap_to(&process, request->bolted, &request->swap))
+	if (process_open(&process, request->pid,
+			 (uint64_t)(request->timeout * 1000) * MILLISECOND) &&
+	    act(&process, request))
 		return true;
 	/* If the process has died, that is the cause, whichever step met it. */
 	must(process_check_alive(&process));
@@ -144,7 +171,7 @@ main(int argc, char **argv)
 
 	parse_options(argc, argv, &request);
 	signal(SIGXFSZ, SIG_IGN);
-	if (request.bolted || request.rollback)
+	if (request.pid && !request.status)
 		worker_start();
 	must(request.flags_for ? print_bolt_flags(request.flags_for) : act_on_process(&request));
 	finish_stdout();

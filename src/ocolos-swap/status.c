@@ -3,104 +3,147 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "lib/bolt/generation_note.h"
 #include "ocolos-swap/load/retire.h"
-#include "ocolos-swap/patch/entry_jumps.h"
+#include "ocolos-swap/patch/redirects.h"
 
 static bool
-leads_into(const struct jump *jump, const struct object *object)
+leads_into(const struct redirect *jump, const struct object *generation)
 {
-	return jump && jump->target >= object->mapping.start && jump->target < object->mapping.end;
+	return jump && jump->target >= generation->code.start &&
+	       jump->target < generation->code.end;
 }
 
 static size_t
-count_jumps_into(const struct jumps *jumps, const struct object *object)
+count_jumps_into(const struct redirect_list *jumps, const struct object *generation)
 {
 	size_t count = 0;
 
 	vec_for_each (jump, jumps)
-		count += leads_into(jump, object);
+		count += leads_into(jump, generation);
 	return count;
-}
-
-static const char *
-name_at(struct process *process, uint64_t address)
-{
-	const struct function *const function = function_containing(&process->program, address);
-
-	return function ? program_profile_name(&process->program, function) : "?";
 }
 
 static size_t
-count_functions(const struct process *process, struct object *object)
+count_functions(const struct object *generation)
 {
-	size_t count = 0;
+	AUTO(generation_note_deinit) struct generation_note note = {0};
+	AUTO(table_deinit) struct table functions = {0};
 
-	if (object_read_layout(process, object))
-		vec_for_each (function, &process->program.functions)
-			count += layout_moved(&object->layout, function) != NULL;
-	return count;
+	if (generation->has_patches && generation_note_read(&note, generation->image))
+		vec_for_each (fragment, &note.fragments)
+			(void)table_get(&functions, uint64_t, &fragment->original);
+	return functions.count;
 }
 
 static void
-print_generation(const struct process *process, struct object *object, const struct jumps *jumps)
+print_generation(const struct process *process, const struct object *generation, size_t entries)
 {
-	const size_t entries = count_jumps_into(jumps, object);
-
 	printf("generation %u %s %" PRIx64 "-%" PRIx64 " functions %zu entries %zu "
 	       "resident_kb %" PRIu64 " %s%s\n",
-	       object->number, entries ? "active" : "retired", object->mapping.start,
-	       object->mapping.end, count_functions(process, object), entries,
-	       resident_bytes(process, object) / 1024, object->mapping.path,
-	       object->mapping.deleted ? " (deleted)" : "");
+	       generation->number, entries ? "active" : "retired", generation->code.start,
+	       generation->code.end, count_functions(generation), entries,
+	       resident_bytes(process, generation) / 1024, generation->mapping.path,
+	       generation->mapping.deleted ? " (deleted)" : "");
+}
+
+/* Without the original, a function goes by its link-time address. */
+static void
+print_function(const struct object *object, uint64_t address)
+{
+	const struct function *const function =
+		object->original ? function_containing(object->original, address) : NULL;
+
+	if (function)
+		puts(program_profile_name(object->original, function));
+	else
+		printf("%#" PRIx64 "\n", address);
 }
 
 static void
-print_functions(struct process *process, const struct object *object, const struct jumps *jumps)
+print_functions(struct object *object, const struct object *generation,
+		const struct redirect_list *jumps)
 {
-	vec_for_each (leftover, &object->patches.leftovers)
-		printf("left %s %s\n", obstacle_name(leftover->obstacle),
-		       name_at(process, leftover->function));
-	vec_for_each (entry, &object->patches.entries) {
-		const struct jump *const jump =
-			jump_by_address(jumps, entry->address + process->bias);
+	if (generation->has_patches && !object_open_original(object, generation->image, NULL))
+		say("warning: functions are shown by address, since the original of %s is gone",
+		    object_path(object));
+	vec_for_each (leftover, &generation->patches.leftovers) {
+		printf("left %s ", obstacle_name(leftover->obstacle));
+		print_function(object, leftover->function);
+	}
+	vec_for_each (entry, &generation->patches.entries) {
+		const struct redirect *const jump =
+			redirect_by_address(jumps, entry->address + object->bias);
 
-		printf("%s %s\n", leads_into(jump, object) ? "moved" : "left unpatched",
-		       name_at(process, entry->address));
+		fputs(leads_into(jump, generation) ? "moved " : "left unpatched ", stdout);
+		print_function(object, entry->address);
 	}
 }
 
-static int
-compare_numbers(const void *a, const void *b)
+static void
+print_heading(const struct object *object, const struct object *active, bool is_mixed)
 {
-	return COMPARE((*(struct object *const *)a)->number, (*(struct object *const *)b)->number);
+	AUTO_FREE char *number =
+		is_mixed ? xstrdup("mixed") : xasprintf("%u", active ? active->number : 0);
+
+	if (object->role == OBJECT_PROGRAM)
+		printf("executable %s\nactive %s\n", object_path(object), number);
+	else
+		printf("library %s %s\n", number, object_path(object));
+}
+
+/* `strays` are the generations that have no owner.  This takes out those that the object uses. */
+static bool
+print_object(const struct process *process, struct object *object, struct object_list *strays)
+{
+	AUTO(redirects_deinit) struct redirects redirects = {0};
+	AUTO_FREE struct object_list generations = {0};
+	const struct redirect_list *const jumps = &redirects.jumps;
+	const struct object *active = NULL;
+	size_t kept = 0;
+
+	if (!redirects_read(&redirects, process, object))
+		return !object_is_mapped(process, object);
+	vec_for_each (stray, strays)
+		if (count_jumps_into(jumps, *stray))
+			vec_push(&generations, *stray);
+		else
+			strays->items[kept++] = *stray;
+	strays->count = kept;
+	vec_for_each (generation, &object->generations)
+		vec_push(&generations, *generation);
+	vec_for_each (generation, &generations)
+		if (count_jumps_into(jumps, *generation))
+			active = *generation;
+
+	if (generations.count || object == process->executable)
+		print_heading(object, active,
+			      active && count_jumps_into(jumps, active) < jumps->count);
+	vec_for_each (generation, &generations)
+		print_generation(process, *generation, count_jumps_into(jumps, *generation));
+	if (active)
+		print_functions(object, active, jumps);
+	return true;
 }
 
 bool
 status_print(struct process *process)
 {
-	AUTO_FREE struct jumps jumps = {0};
-	AUTO_VEC(struct object *) generations = {0};
-	const struct object *newest_active = NULL;
-	uint64_t foreign;
+	AUTO_FREE struct object_list strays = {0};
 
-	if (!jumps_read(&jumps, process, &foreign))
+	vec_for_each (object, &process->objects)
+		if ((*object)->role == OBJECT_GENERATION && !(*object)->owner)
+			vec_push(&strays, *object);
+	printf("pid %d\n", process->pid);
+	if (!print_object(process, process->executable, &strays))
 		return false;
 	vec_for_each (object, &process->objects)
-		if ((*object)->role == OBJECT_GENERATION)
-			vec_push(&generations, *object);
-	vec_sort(&generations, compare_numbers);
-	vec_for_each (object, &generations)
-		if (count_jumps_into(&jumps, *object))
-			newest_active = *object;
-
-	printf("pid %d\nexecutable %s\n", process->pid, process->program.image.path);
-	if (newest_active && count_jumps_into(&jumps, newest_active) < jumps.count)
-		puts("active mixed");
-	else
-		printf("active %u\n", newest_active ? newest_active->number : 0);
-	vec_for_each (object, &generations)
-		print_generation(process, *object, &jumps);
-	if (newest_active)
-		print_functions(process, newest_active, &jumps);
+		if (*object != process->executable && may_have_redirects(process, *object) &&
+		    !print_object(process, *object, &strays))
+			return false;
+	if (strays.count)
+		puts("unowned");
+	vec_for_each (stray, &strays)
+		print_generation(process, *stray, 0);
 	return true;
 }

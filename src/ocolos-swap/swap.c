@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "lib/base/clock.h"
+#include "ocolos-swap/choose.h"
 #include "ocolos-swap/load/address.h"
 #include "ocolos-swap/load/load.h"
 #include "ocolos-swap/load/retire.h"
@@ -11,11 +12,21 @@
 #include "ocolos-swap/patch/frames.h"
 #include "ocolos-swap/patch/pause.h"
 
-struct report {
-	size_t busy_entries, vtable_slots;
+/* One swap or rollback. */
+struct job {
+	struct process *process;
+	struct object *object;     /* NULL for all */
+	struct object *generation; /* NULL for the original code */
+	struct patch patch;
 	struct pause_report pause;
-	struct migration_report migration;
+	struct frames_report frames;
 };
+
+static void
+job_deinit(struct job *job)
+{
+	patch_deinit(&job->patch);
+}
 
 static double
 milliseconds(uint64_t nanoseconds)
@@ -24,117 +35,215 @@ milliseconds(uint64_t nanoseconds)
 }
 
 static void
-print_report(const struct process *process, const struct object *generation,
-	     const struct report *report)
+print_report(const struct job *job)
 {
-	const struct patch_table *const patches =
+	const struct object *const object = job->object ?: job->process->executable;
+	const struct object *const generation = job->generation;
+	const struct patch_table *const table =
 		generation ? &generation->patches : &(struct patch_table){0};
+	const size_t busy_entries = job->patch.changes.count;
 
 	printf("generation %u\n", generation ? generation->number : 0);
-	printf("file %s\n", generation ? generation->mapping.path : process->program.image.path);
-	printf("entries_patched %zu\n", patches->entries.count - report->busy_entries);
-	printf("entries_left %zu\n", patches->leftovers.count + report->busy_entries);
-	printf("vtable_slots %zu\n", report->vtable_slots);
-	printf("frames_moved %zu\n", report->migration.moved);
-	printf("frames_left %zu\n", report->migration.left);
-	printf("stacks_unread %zu\n", report->migration.unread_stacks);
-	printf("threads %zu\n", report->pause.threads);
-	printf("pause_ms %.3f\n", milliseconds(report->pause.longest));
-	printf("hold_ms %.3f\n", milliseconds(process->longest_hold));
+	printf("file %s\n", object_path(generation ?: object));
+	printf("entries_patched %zu\n", table->entries.count - busy_entries);
+	printf("entries_left %zu\n", table->leftovers.count + busy_entries);
+	printf("vtable_slots %zu\n", job->patch.slots);
+	printf("frames_moved %zu\n", job->frames.moved);
+	printf("frames_left %zu\n", job->frames.left);
+	printf("stacks_unread %zu\n", job->frames.unread_stacks);
+	printf("threads %zu\n", job->pause.threads);
+	printf("pause_ms %.3f\n", milliseconds(job->pause.longest));
+	printf("hold_ms %.3f\n", milliseconds(job->process->longest_hold));
+	printf("object %s\n", object_path(object));
 }
 
-/* Switches the process to a generation that it has loaded, or with NULL to the original. */
+/* The switch is made.  What follows adds to its gain, and may fail without undoing it. */
 static bool
-activate(struct process *process, const struct object *generation,
-	 const struct swap_options *options, bool may_inject)
+finish(struct job *job, bool may_borrow)
 {
-	AUTO_FREE struct jumps present = {0};
-	AUTO(patch_deinit) struct patch patch = {0};
-	AUTO(vtable_patch_deinit) struct vtable_patch vtables = {0};
-	struct report report = {0};
-	uint64_t foreign;
+	struct process *const process = job->process;
 
-	if (!jumps_read(&present, process, &foreign) ||
-	    !patch_prepare(&patch, process, &present, generation) ||
-	    !vtable_patch_prepare(&vtables, process, options->keep_vtables ? NULL : generation) ||
-	    !pause_and_patch(process, &patch, &vtables, &report.pause))
-		return false;
-	report.busy_entries = patch.changes.count;
-	report.vtable_slots = vtables.redirected;
-
-	/* The switch is made.  What follows adds to its gain, and may fail without undoing it. */
-	if (report.pause.stuck || !migrate_frames(process, generation, &report.migration) ||
-	    (may_inject && !retire_generations(process, generation))) {
+	if (job->pause.stuck || !frames_move(process, job->object, job->generation, &job->frames) ||
+	    (may_borrow && !retire_generations(process, job->generation))) {
 		if (!process_check_alive(process))
 			return false;
 		say("warning: %s", failure());
 	}
-	print_report(process, generation, &report);
+	print_report(job);
 	return true;
+}
+
+static bool
+explain_foreign_change(const struct object *object, uint64_t address)
+{
+	const uint64_t place = address - object->bias;
+	const struct function *const function =
+		object->original ? function_containing(object->original, place) : NULL;
+
+	return fail("the code of process %d differs from %s at %s+%#" PRIx64
+		    "; remove the probe or patch that is there",
+		    object->pid,
+		    object->role == OBJECT_PROGRAM ? "its executable" : object_path(object),
+		    function ? function->name : "0", place - (function ? function->address : 0));
+}
+
+static bool
+explain_unloading(const struct object *object)
+{
+	return fail_as(FAILURE_BUSY,
+		       "process %d has unloaded %s meanwhile; try again when it is back",
+		       object->pid, object_path(object));
 }
 
 /* A generation is made from the file, so it would silently lack a probe or a live patch. */
 static bool
-check_text(const struct process *process)
+check_text(const struct process *process, struct object *object, const struct image *bolted,
+	   const struct swap_options *options)
 {
-	AUTO_FREE struct jumps jumps = {0};
-	uint64_t foreign;
+	AUTO(redirects_deinit) struct redirects present = {0};
 
-	if (!jumps_read(&jumps, process, &foreign))
+	if (!redirects_read(&present, process, object))
 		return false;
-	if (!foreign)
+	if (!present.foreign)
 		return true;
-	const uint64_t address = foreign - process->bias;
-	const struct function *const function = function_containing(&process->program, address);
-	return fail("the code of process %d differs from its executable at %s+%#" PRIx64
-		    "; remove the probe or patch that is there",
-		    process->pid, function ? function->name : "0",
-		    address - (function ? function->address : 0));
+	return object_open_original(object, bolted, options->original) &&
+	       explain_foreign_change(object, present.foreign);
 }
 
 static bool
-check_process(struct process *process, const struct generation *generation,
-	      const struct swap_options *options)
+check_means(struct process *process, const struct swap_options *options)
 {
 	const enum intrusion intrusion =
 		process_is_static(process) ? INTRUSION_MAP : INTRUSION_DLOPEN;
-	struct placement placement;
 
-	return process_claim(process) && objects_update(process) && check_text(process) &&
-	       load_check(process) &&
-	       place_generation(process, generation, options->huge_pages, &placement) &&
-	       store_check(process, options->store) &&
+	return load_check(process) && store_check(process, options->store) &&
 	       confinement_check(process, intrusion, options->ignore_seccomp);
 }
 
-bool
-swap_to(struct process *process, const char *bolted_path, const struct swap_options *options)
+static bool
+load(struct job *job, const struct image *bolted, const struct swap_options *options)
 {
 	AUTO(generation_deinit) struct generation generation = {0};
 	AUTO(store_deinit) struct store store = STORE_INIT;
-	struct object *loaded;
+	struct process *const process = job->process;
+	struct placement placement;
 
-	if (!generation_open(&generation, &process->program, bolted_path) ||
-	    !check_process(process, &generation, options))
+	if (!object_open_original(job->object, bolted, options->original))
+		return false;
+	process->program = *job->object->original;
+	process->bias = job->object->bias;
+	if (!generation_open(&generation, job->object->original, bolted->path) ||
+	    !place_generation(process, &generation, options->huge_pages, &placement) ||
+	    !check_means(process, options))
+		return false;
+	if (options->check_only)
+		return true;
+	if (!store_open(&store, process, options->store))
+		return false;
+	store_clean(&store);
+	return load_generation(process, &store, &generation, options->huge_pages, &job->generation);
+}
+
+static bool
+add_object(struct job *job, struct object *object, bool with_slots)
+{
+	AUTO(redirects_deinit) struct redirects present = {0};
+
+	return redirects_read(&present, job->process, object) &&
+	       patch_add(&job->patch, job->process, object, &present, job->generation, with_slots);
+}
+
+static bool
+apply(struct job *job)
+{
+	return patch_prepare(&job->patch, job->process) &&
+	       pause_and_patch(job->process, &job->patch, &job->pause);
+}
+
+static bool
+swap_object(struct job *job, const struct image *bolted, const struct swap_options *options)
+{
+	if ((job->object->is_copy &&
+	     !object_open_original(job->object, bolted, options->original)) ||
+	    !check_text(job->process, job->object, bolted, options) || !load(job, bolted, options))
 		return false;
 	if (options->check_only) {
 		puts("accepted");
 		return true;
 	}
-	if (!store_open(&store, process, options->store))
+	if (job->generation->owner != job->object)
+		return explain_unloading(job->object);
+	if (!add_object(job, job->object, !options->keep_vtables) || !apply(job))
 		return false;
-	store_clean(&store);
-	return load_generation(process, &store, &generation, options->huge_pages, &loaded) &&
-	       activate(process, loaded, options, true);
+	return job->patch.unloaded ? explain_unloading(job->object) : finish(job, true);
 }
 
 bool
-swap_back(struct process *process, const struct swap_options *options)
+swap_to(struct process *process, const char *bolted_path, const struct swap_options *options)
 {
+	AUTO(job_deinit) struct job job = {.process = process};
+	AUTO(image_deinit) struct image bolted = {0};
+
+	if (!image_open(&bolted, bolted_path) || !process_claim(process) ||
+	    !objects_update(process) ||
+	    !choose_by_bolted(process, &bolted, options->original, &job.object))
+		return false;
+	if (swap_object(&job, &bolted, options))
+		return true;
+	return object_is_mapped(process, job.object) ? false : explain_unloading(job.object);
+}
+
+static bool
+is_to_roll_back(const struct job *job, const struct object *object)
+{
+	return (!job->object || object == job->object) && may_have_redirects(job->process, object);
+}
+
+static bool
+check_restored(const struct process *process, struct object *object)
+{
+	AUTO(redirects_deinit) struct redirects left = {0};
+
+	if (!redirects_read(&left, process, object))
+		return false;
+	if (left.jumps.count || left.slots.count)
+		return fail("%zu entries and %zu vtable slots of %s still lead into a generation; "
+			    "try again",
+			    left.jumps.count, left.slots.count, object_path(object));
+	return !left.foreign || !object->generations.count ||
+	       explain_foreign_change(object, left.foreign) ||
+	       fail_context("our changes are undone, but others remain");
+}
+
+/* A library that has gone meanwhile has taken our changes with it. */
+bool
+swap_back(struct process *process, const char *name, const struct swap_options *options)
+{
+	AUTO(job_deinit) struct job job = {.process = process};
+
 	if (!process_claim(process) || !objects_update(process) ||
+	    (name && !choose_by_name(process, name, &job.object)) ||
 	    !confinement_check(process, INTRUSION_STOP, options->ignore_seccomp))
 		return false;
+	vec_for_each (object, &process->objects)
+		if (is_to_roll_back(&job, *object) && !add_object(&job, *object, false) &&
+		    object_is_mapped(process, *object))
+			return false;
+	if (!apply(&job))
+		return false;
+	vec_for_each (object, &process->objects)
+		if (is_to_roll_back(&job, *object) && !check_restored(process, *object) &&
+		    object_is_mapped(process, *object))
+			return false;
 	/* A filter that came after the swap must not stand in the way of undoing it. */
-	return activate(process, NULL, options,
-			confinement_check(process, INTRUSION_ADVISE, options->ignore_seccomp));
+	return finish(&job, confinement_check(process, INTRUSION_ADVISE, options->ignore_seccomp));
+}
+
+bool
+swap_check_process(struct process *process, const struct swap_options *options)
+{
+	if (!process_claim(process) || !check_means(process, options))
+		return false;
+	puts("accepted");
+	return true;
 }

@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "ocolos-swap/load/safepoint.h"
 #include "ocolos-swap/process/stop_one.h"
+#include "ocolos-swap/process/unwind.h"
 
 /*
  * A loop can move only while it is in a call, and no stack unwinds from a PLT stub, so a thread
@@ -11,8 +11,8 @@
  */
 enum { MAX_ROUNDS = 32, ROUND_MICROSECONDS = 1000 };
 
-struct migration {
-	const struct object *destination;
+struct move {
+	const struct object *object, *destination;
 	struct stack stack;
 	size_t moved;
 	/* Of the latest visit: */
@@ -21,100 +21,109 @@ struct migration {
 };
 
 static bool
-destination_has(const struct object *destination, const struct function *function)
+is_stale(const struct move *move, const struct frame *frame)
 {
-	return destination && function && layout_moved(&destination->layout, function);
-}
+	const struct object *const source = frame->object, *const destination = move->destination;
 
-static bool
-is_stale(const struct process *process, const struct object *destination, const struct frame *frame)
-{
-	const struct object *const object = frame->object;
-
-	if (object && object->role == OBJECT_PROGRAM)
-		return destination_has(destination,
-				       object_function(process, object, frame_place(frame)));
-	return object && object->role == OBJECT_GENERATION && object != destination;
+	if (!source || source == destination)
+		return false;
+	if (source->role == OBJECT_GENERATION)
+		return !move->object || !source->owner || source->owner == move->object;
+	if (source != move->object || !destination)
+		return false;
+	const struct function *const function =
+		function_containing(destination->layout.program, frame_place(frame) - source->bias);
+	return function && layout_moved(&destination->layout, function);
 }
 
 /* The best return address for a stale frame, always found by way of the original. */
 static uint64_t
-translate(const struct process *process, const struct object *destination,
-	  const struct frame *frame)
+translate(const struct object *destination, const struct frame *frame)
 {
 	const struct object *const source = frame->object;
 	uint64_t original = frame->pc - source->bias, moved;
 
 	if (source->role == OBJECT_GENERATION &&
-	    (source->layout_state != LAYOUT_READ ||
+	    (!source->owner || source->layout_state != LAYOUT_READ ||
 	     !layout_return_to_original(&source->layout, original, &original) ||
 	     patch_table_pins(&source->patches, original)))
 		return frame->pc;
 	if (destination && !patch_table_pins(&destination->patches, original) &&
 	    layout_return_from_original(&destination->layout, original, &moved))
 		return moved + destination->bias;
-	return original + process->bias;
+	return original + (source->owner ?: source)->bias;
+}
+
+static bool
+awaits_layout(const struct frame *frame)
+{
+	return frame->object->owner && frame->object->layout_state == LAYOUT_UNREAD;
 }
 
 static enum visit
-migrate_thread(struct process *process, struct tracee *tracee, void *context)
+move_thread(struct process *process, struct tracee *tracee, void *context)
 {
-	struct migration *const migration = context;
-	const struct object *const destination = migration->destination;
+	struct move *const move = context;
 
-	stack_walk(&migration->stack, process, tracee->tid, &tracee->regs);
+	stack_walk(&move->stack, process, tracee->tid, &tracee->regs);
 	/* The unwinder stores a landing pad where a return address was. */
-	const bool movable = !is_unwinding(process, &migration->stack);
-	bool awaits_progress = !migration->stack.complete;
+	bool movable = !move->stack.unwinding;
+	bool awaits_progress = !move->stack.complete;
 
-	vec_for_each (frame, &migration->stack.frames) {
-		if (!is_stale(process, destination, frame))
+	vec_for_each (frame, &move->stack.frames) {
+		if (!is_stale(move, frame))
 			continue;
 		struct frame moved = *frame;
+		movable &= !awaits_layout(frame);
 		if (frame->slot && movable)
-			moved.pc = translate(process, destination, frame);
-		if (moved.pc != frame->pc) {
+			moved.pc = translate(move->destination, frame);
+		/* Another library may lie where ours did.  One that has a frame cannot go. */
+		if (moved.pc != frame->pc &&
+		    object_is_mapped(process, frame->object->owner ?: frame->object)) {
 			if (!process_write(process, frame->slot, &moved.pc, sizeof(moved.pc)))
 				return VISIT_FAILED;
 			moved.object = object_containing(process, moved.pc);
-			migration->moved++;
+			move->moved++;
 		}
-		migration->left += is_stale(process, destination, &moved);
+		move->left += is_stale(move, &moved);
 		awaits_progress |= !frame->slot;
 	}
-	migration->read_whole = migration->stack.complete;
+	move->read_whole = move->stack.complete;
 	/* A thread that sleeps would be found at the same place again. */
-	migration->settled = movable && (!awaits_progress || tracee_was_asleep(tracee));
+	move->settled = movable && (!awaits_progress || tracee_was_asleep(tracee));
 	return VISIT_NEXT;
 }
 
 static void
-learn_layouts(struct process *process, void *context)
+read_layouts(struct process *process, void *context)
 {
-	const struct migration *const migration = context;
+	const struct move *const move = context;
 
-	stack_read_layouts(&migration->stack, process);
+	(void)process;
+	vec_for_each (frame, &move->stack.frames)
+		if (is_stale(move, frame) && awaits_layout(frame))
+			generation_read_layout(frame->object);
 }
 
 /* Visits each of the threads once, and keeps in the list those that are worth another visit. */
 static bool
-migrate_round(struct process *process, struct migration *migration, struct thread_ids *threads,
-	      bool is_last, struct migration_report *report)
+move_round(struct process *process, struct move *move, struct thread_ids *threads, bool is_last,
+	   struct frames_report *report)
 {
-	const struct visitor visitor = {migrate_thread, learn_layouts, migration};
+	const struct visitor visitor = {move_thread, read_layouts, move};
 	size_t kept = 0;
 
 	for (size_t i = 0; i < threads->count; i++) {
 		const enum thread_kind kind = thread_kind(process, threads->items[i]);
 
-		migration->read_whole = migration->settled = kind < THREAD_USER;
-		migration->left = 0;
+		move->read_whole = move->settled = kind < THREAD_USER;
+		move->left = 0;
 		if (kind == THREAD_USER &&
 		    visit_thread(process, threads->items[i], &visitor) == VISIT_FAILED)
 			return false;
-		if (migration->settled || is_last) {
-			report->left += migration->left;
-			report->unread_stacks += !migration->read_whole;
+		if (move->settled || is_last) {
+			report->left += move->left;
+			report->unread_stacks += !move->read_whole;
 		} else {
 			threads->items[kept++] = threads->items[i];
 		}
@@ -124,19 +133,22 @@ migrate_round(struct process *process, struct migration *migration, struct threa
 }
 
 bool
-migrate_frames(struct process *process, const struct object *destination,
-	       struct migration_report *ret)
+frames_move(struct process *process, const struct object *object, struct object *destination,
+	    struct frames_report *ret)
 {
 	AUTO_FREE struct thread_ids threads = {0};
-	struct migration migration = {.destination = destination};
-	bool succeeded = list_user_threads(process, &threads);
+	struct move move = {.object = object, .destination = destination};
+	bool succeeded = (!destination || generation_read_layout(destination) ||
+			  fail("no frame can move: cannot read the layout of %s",
+			       object_path(destination))) &&
+			 list_user_threads(process, &threads);
 
 	for (int round = 1; succeeded && threads.count; round++) {
 		if (round > 1)
 			usleep(ROUND_MICROSECONDS);
-		succeeded = migrate_round(process, &migration, &threads, round == MAX_ROUNDS, ret);
+		succeeded = move_round(process, &move, &threads, round == MAX_ROUNDS, ret);
 	}
-	ret->moved = migration.moved;
-	stack_deinit(&migration.stack);
+	ret->moved = move.moved;
+	stack_deinit(&move.stack);
 	return succeeded;
 }

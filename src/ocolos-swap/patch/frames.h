@@ -1,17 +1,20 @@
 /*
- * Moves parked frames to the new layout, by rewriting their return addresses.  Old and new code
+ * Moves parked frames to another layout, by rewriting their return addresses.  Old and new code
  * mix freely, so this needs no pause: the threads are held one at a time.
  */
 #pragma once
 
-#include "ocolos-swap/process/object.h"
+#include "ocolos-swap/process/process.h"
 
-struct migration_report {
+struct frames_report {
 	size_t moved;
 	size_t left;          /* they run old code until they return */
 	size_t unread_stacks; /* these may hold more such frames */
 };
 
-/* `destination` is a generation whose layout has been read, or NULL for the original. */
-MUST_CHECK bool migrate_frames(struct process *process, const struct object *destination,
-			       struct migration_report *ret);
+/*
+ * Moves the frames of one object, or with NULL those of all.  `destination` is a generation of
+ * that object, or NULL for the original code.
+ */
+MUST_CHECK bool frames_move(struct process *process, const struct object *object,
+			    struct object *destination, struct frames_report *ret);

@@ -41,19 +41,22 @@ static bool
 patch_world(struct patch *patch, const struct process *process, const struct world *world,
 	    struct stack *stack, size_t *ret_threads)
 {
+	pid_t traced = 0;
+
 	*ret_threads = 0;
 	vec_for_each (thread, &world->threads) {
 		if (thread->tracee.state == TRACEE_GONE)
 			continue;
 		avoid_thread(patch, process, thread, stack);
+		traced = thread->tracee.tid;
 		++*ret_threads;
 	}
-	return patch_apply(patch, process);
+	return patch_apply(patch, process, traced);
 }
 
 static enum world_state
-pause_once(struct patch *patch, struct vtable_patch *vtables, const struct process *process,
-	   uint64_t patience, struct pause_report *report)
+pause_once(struct patch *patch, const struct process *process, uint64_t patience,
+	   struct pause_report *report)
 {
 	AUTO(stack_deinit) struct stack stack = {0};
 	struct world world;
@@ -61,8 +64,7 @@ pause_once(struct patch *patch, struct vtable_patch *vtables, const struct proce
 	enum world_state state = world_stop(&world, process, patience);
 
 	if (state == WORLD_STOPPED &&
-	    (!vtable_patch_apply(vtables, process) ||
-	     !patch_world(patch, process, &world, &stack, &report->threads)))
+	    !patch_world(patch, process, &world, &stack, &report->threads))
 		state = WORLD_FAILED;
 	report->stuck = !world_resume(&world, process, &length);
 	report->longest = MAX(report->longest, length);
@@ -70,21 +72,20 @@ pause_once(struct patch *patch, struct vtable_patch *vtables, const struct proce
 }
 
 bool
-pause_and_patch(struct process *process, struct patch *patch, struct vtable_patch *vtables,
-		struct pause_report *ret)
+pause_and_patch(struct process *process, struct patch *patch, struct pause_report *ret)
 {
 	AUTO(stack_deinit) struct stack stack = {0};
 	const struct visitor rehearsal = {.held = rehearse, .context = &stack};
 	uint64_t patience = FIRST_PATIENCE;
 	int pauses = 0;
 
-	if (!patch->changes.count && !vtables->spans.count)
+	if (!patch->changes.count)
 		return true;
 	/* Reading unwind tables is slow, so most of it is done while the other threads run. */
 	if (visit_threads(process, &rehearsal) == VISIT_FAILED)
 		return false;
 	for (const uint64_t deadline = clock_now() + process->timeout;; usleep(5000)) {
-		const enum world_state state = pause_once(patch, vtables, process, patience, ret);
+		const enum world_state state = pause_once(patch, process, patience, ret);
 
 		if (state == WORLD_FAILED)
 			return false;

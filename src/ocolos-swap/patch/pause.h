@@ -1,7 +1,7 @@
 /* The one step for which all threads stand still: writing the entries and the vtables. */
 #pragma once
 
-#include "ocolos-swap/patch/vtables.h"
+#include "ocolos-swap/patch/patch.h"
 
 struct pause_report {
 	uint64_t longest; /* nanoseconds */
@@ -11,4 +11,4 @@ struct pause_report {
 
 /* What remains in the patch are entries that some thread would not leave. */
 MUST_CHECK bool pause_and_patch(struct process *process, struct patch *patch,
-				struct vtable_patch *vtables, struct pause_report *ret);
+				struct pause_report *ret);

@@ -1,132 +1,60 @@
 #include "ocolos-swap/process/object.h"
 
 #include "lib/base/file.h"
+#include "lib/bolt/bolted.h"
+#include "lib/bolt/find_original.h"
 #include "lib/bolt/generation_note.h"
+#include "lib/elf/build.h"
+#include "lib/elf/dynsym.h"
+#include "lib/elf/eh_frame.h"
+#include "lib/elf/recovery_note.h"
+#include "lib/proc/procfs.h"
 
-enum { MAX_COPIED_IMAGE = 64 << 20 };
-
-static struct cursor
-dynamic_table(const struct object *object, int64_t tag)
+struct object *
+object_create(pid_t pid, const struct mapping *mapping)
 {
-	uint64_t address = 0;
+	struct object *const object = xcalloc(1, sizeof(*object));
 
-	if (!image_dynamic(object->image, tag, &address))
-		return (struct cursor){.bad = true};
-	/* In a copy of the process's memory, the dynamic linker has added the bias. */
-	if (address >= object->bias)
-		address -= object->bias;
-	return cursor_over(image_bytes_at(object->image, address));
+	object->pid = pid;
+	object->mapping = *mapping;
+	object->mapping.path = xstrdup(mapping->path);
+	object->code = (struct address_range){mapping->start, mapping->end};
+	return object;
 }
 
-static bool
-is_definition_of(const struct object *object, uint64_t index, const char *name, uint64_t *ret)
+static void
+program_destroy(struct program *program)
 {
-	struct cursor symbols = dynamic_table(object, DT_SYMTAB);
-	struct cursor strings = dynamic_table(object, DT_STRTAB);
-	Elf64_Sym symbol;
-
-	cursor_seek(&symbols, index * sizeof(symbol));
-	const struct bytes bytes = cursor_bytes(&symbols, sizeof(symbol));
-	if (!bytes.data)
-		return false;
-	memcpy(&symbol, bytes.data, sizeof(symbol));
-	cursor_seek(&strings, symbol.st_name);
-	*ret = symbol.st_value + object->bias;
-	return symbol.st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC &&
-	       strcmp(cursor_string(&strings), name) == 0;
+	if (program)
+		program_deinit(program);
+	free(program);
 }
 
-/* By way of the hash table, since a copy from memory has no sections. */
+void
+object_destroy(struct object *object)
+{
+	if (object->cfi)
+		dwarf_cfi_end(object->cfi);
+	table_deinit(&object->rules);
+	layout_deinit(&object->layout);
+	patch_table_deinit(&object->patches);
+	vec_deinit(&object->generations);
+	program_destroy(object->original);
+	if (object->outline)
+		vec_deinit(&object->outline->functions); /* Its image is borrowed. */
+	free(object->outline);
+	image_deinit(&object->own_image);
+	free(object->mapping.path);
+	free(object);
+}
+
 uint64_t
 object_export(const struct object *object, const char *name)
 {
-	if (!object->image)
-		return 0;
-	struct cursor table = dynamic_table(object, DT_GNU_HASH);
-	const uint64_t buckets = cursor_u32(&table), first = cursor_u32(&table);
-	const uint64_t buckets_at = 4 * sizeof(uint32_t) + cursor_u32(&table) * sizeof(uint64_t);
+	const uint64_t address =
+		object->image ? dynsym_find_function(object->image, object->bias, name) : 0;
 
-	if (!buckets)
-		return 0;
-	cursor_seek(&table, buckets_at + elf_gnu_hash(name) % buckets * sizeof(uint32_t));
-	uint64_t index = cursor_u32(&table), address;
-	if (index < first || !index)
-		return 0;
-	cursor_seek(&table, buckets_at + (buckets + index - first) * sizeof(uint32_t));
-	do {
-		if (is_definition_of(object, index++, name, &address))
-			return address;
-	} while (!(cursor_u32(&table) & 1) && !table.bad);
-	return 0;
-}
-
-static bool
-same_file(const struct mapping *a, const struct mapping *b)
-{
-	return a->inode == b->inode && strcmp(a->path, b->path) == 0;
-}
-
-/* Pieces together the vDSO, or a library that an upgrade has taken off the disk. */
-static bool
-copy_image(const struct process *process, const struct mapping *code, struct image *ret)
-{
-	struct buffer copy = {0};
-
-	vec_for_each (mapping, &process->maps) {
-		const uint64_t size = mapping->end - mapping->start, end = mapping->offset + size;
-
-		if (!same_file(mapping, code) || !(mapping->protection & PROT_READ) ||
-		    end > MAX_COPIED_IMAGE)
-			continue;
-		if (end > copy.size)
-			buffer_extend(&copy, end - copy.size);
-		if (!process_read(process, mapping->start, copy.data + mapping->offset, size))
-			break;
-	}
-	if (copy.size < sizeof(Elf64_Ehdr)) {
-		buffer_deinit(&copy);
-		return false;
-	}
-	if (code->inode) {
-		Elf64_Ehdr *const header = (void *)copy.data;
-
-		header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
-	}
-	return image_adopt(ret, copy.data, copy.size, code->path);
-}
-
-static bool
-open_image(const struct process *process, const struct mapping *mapping, struct image *ret)
-{
-	AUTO(close_fd) int fd = proc_open_mapped_file(process->live_tid, mapping);
-
-	if (fd >= 0 && image_open_fd(ret, fd, mapping->path))
-		return true;
-	image_deinit(ret);
-	*ret = (struct image){0};
-	return false;
-}
-
-static bool
-find_image(const struct process *process, struct object *object)
-{
-	const struct mapping *const mapping = &object->mapping;
-
-	if (!mapping->inode && strcmp(mapping->path, "[vdso]") != 0)
-		return false;
-	if (!(mapping->inode && open_image(process, mapping, &object->own_image)) &&
-	    !copy_image(process, mapping, &object->own_image))
-		return false;
-	vec_for_each (segment, &object->own_image.segments) {
-		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) ||
-		    mapping->offset >= segment->p_offset + segment->p_filesz)
-			continue;
-		object->bias =
-			mapping->start - mapping->offset - (segment->p_vaddr - segment->p_offset);
-		object->image = &object->own_image;
-		return true;
-	}
-	return false;
+	return address ? address + object->bias : 0;
 }
 
 static enum object_role
@@ -144,138 +72,217 @@ role_of_library(const struct object *object)
 	return OBJECT_OTHER;
 }
 
-/* By address, since some servers move their own text to anonymous huge pages. */
+/* Of a generation's notes only the build-id is in memory, and its padding tells it from others. */
 static bool
-is_program_text(const struct process *process, const struct mapping *mapping)
+is_lost_generation(const struct object *object)
 {
-	vec_for_each (segment, &process->program.image.segments) {
-		const uint64_t start = segment->p_vaddr + process->bias;
+	static const uint8_t padding[] = {0x0c, 0x0c, 0x0c, 0x0c};
+	const struct bytes id = object->image->build_id;
 
-		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
-		    mapping->start < start + segment->p_memsz && start < mapping->end)
-			return true;
-	}
-	return false;
-}
-
-static struct object *
-object_create(const struct process *process, const struct mapping *mapping)
-{
-	struct object *const object = xcalloc(1, sizeof(*object));
-
-	object->mapping = *mapping;
-	object->mapping.path = xstrdup(mapping->path);
-	if (is_program_text(process, mapping)) {
-		object->role = OBJECT_PROGRAM;
-		object->image = &process->program.image;
-		object->bias = process->bias;
-	} else if (find_image(process, object)) {
-		object->role = role_of_library(object);
-	}
-	if (object->role == OBJECT_OTHER &&
-	    (object->number = generation_number_of(mapping->path))) {
-		object->role = OBJECT_GENERATION;
-		object->has_patches =
-			object->image && patch_table_read(&object->patches, object->image);
-	}
-	if (object->image)
-		object->cfi = dwarf_getcfi_elf(object->image->elf);
-	return object;
+	return object->is_copy && id.size > sizeof(padding) &&
+	       memcmp(id.data + id.size - sizeof(padding), padding, sizeof(padding)) == 0;
 }
 
 static void
-object_destroy(struct object *object)
+read_generation(struct object *generation)
 {
-	if (!object)
-		return;
-	if (object->cfi)
-		dwarf_cfi_end(object->cfi);
-	table_deinit(&object->rules);
-	layout_deinit(&object->layout);
-	patch_table_deinit(&object->patches);
-	image_deinit(&object->own_image);
-	free(object->mapping.path);
-	free(object);
-}
+	AUTO(generation_note_deinit) struct generation_note note = {0};
 
-/* Takes the object for this mapping out of the target's list, or makes one. */
-static struct object *
-take_object(struct process *process, const struct mapping *mapping)
-{
-	vec_for_each (slot, &process->objects) {
-		struct object *const object = *slot;
-
-		if (object && object->mapping.start == mapping->start &&
-		    object->mapping.end == mapping->end && same_file(&object->mapping, mapping)) {
-			*slot = NULL;
-			return object;
-		}
-	}
-	return object_create(process, mapping);
-}
-
-bool
-objects_update(struct process *process)
-{
-	__typeof__(process->objects) fresh = {0};
-
-	if (!maps_read_process(&process->maps, process->pid))
-		return false;
-	vec_for_each (mapping, &process->maps)
-		if (mapping->protection & PROT_EXEC)
-			vec_push(&fresh, take_object(process, mapping));
-	objects_deinit(process);
-	process->objects = fresh;
-	return true;
+	generation->role = OBJECT_GENERATION;
+	generation->number = generation_number_of(generation->mapping.path);
+	generation->has_patches = generation_note_read(&note, generation->image) &&
+				  patch_table_read(&generation->patches, generation->image);
+	generation->owner_bias = note.executable_bias;
+	generation->owner_build_id = note.original_build_id;
 }
 
 void
-objects_deinit(struct process *process)
+object_set_image(struct object *object, struct image *image, uint64_t bias)
 {
-	vec_for_each (object, &process->objects)
-		object_destroy(*object);
-	vec_deinit(&process->objects);
+	object->own_image = *image;
+	*image = (struct image){0};
+	object->image = &object->own_image;
+	object->bias = bias;
+	object->cfi = dwarf_getcfi_elf(object->image->elf);
+	if (image_is_generation(object->image) || is_lost_generation(object))
+		read_generation(object);
+	else if (object->role == OBJECT_OTHER)
+		object->role = role_of_library(object);
 }
 
-struct object *
-object_containing(const struct process *process, uint64_t address)
+bool
+object_open_file(const struct object *object, struct image *ret)
 {
-	struct object *const *const objects = process->objects.items;
-	size_t low = 0, high = process->objects.count;
+	AUTO(close_fd)
+	int fd = object->role == OBJECT_PROGRAM && !object->mapping.inode
+			 ? proc_open_executable(object->pid)
+			 : proc_open_mapped_file(object->pid, &object->mapping);
 
-	while (low < high) {
-		const size_t middle = low + (high - low) / 2;
+	if (fd >= 0 && image_open_fd(ret, fd, object_path(object)))
+		return true;
+	image_deinit(ret);
+	return false;
+}
 
-		if (address < objects[middle]->mapping.start)
-			high = middle;
-		else if (address >= objects[middle]->mapping.end)
-			low = middle + 1;
-		else
-			return objects[middle];
+bool
+generation_fits(const struct object *generation, const struct object *object)
+{
+	return generation->has_patches && object->image && object->role != OBJECT_GENERATION &&
+	       generation->owner_bias == object->bias &&
+	       bytes_equal(generation->owner_build_id, object->image->build_id);
+}
+
+/* An editor of binaries leaves the build-id as it was. */
+static bool
+has_same_code(const struct image *original, const struct image *mapped)
+{
+	vec_for_each (section, &original->sections) {
+		struct bytes code = image_bytes_at(mapped, section->header.sh_addr);
+
+		if (!(section->header.sh_flags & SHF_EXECINSTR))
+			continue;
+		if (code.size > section->bytes.size)
+			code.size = section->bytes.size;
+		if (!bytes_equal(code, section->bytes))
+			return false;
 	}
-	return NULL;
+	return true;
+}
+
+static bool
+check_original(const struct object *object, const struct image *original)
+{
+	if (!images_are_same_build(original, object->image))
+		return fail("%s (build-id %s) is another build than the %s of process %d (build-id "
+			    "%s); start from the file that the process runs",
+			    original->path, build_id_text(original->build_id).text,
+			    object_path(object), object->pid,
+			    build_id_text(object->image->build_id).text);
+	return object->is_copy || has_same_code(original, object->image) ||
+	       fail("%s has the build-id of %s, but other code; start from the file that process %d "
+		    "runs",
+		    original->path, object_path(object), object->pid);
+}
+
+/* A generation records the path, for tools that run in other directories. */
+static void
+make_path_absolute(struct image *image)
+{
+	char *const path = realpath(image->path, NULL);
+
+	if (path) {
+		free(image->path);
+		image->path = path;
+	}
+}
+
+static bool
+find_original(const struct object *object, const struct image *derived, const char *path,
+	      struct program *ret)
+{
+	struct image image = {0};
+
+	if (image_is_bolted(object->image))
+		return fail(
+			"process %d was started from %s, which is already BOLTed; start it from "
+			"the original",
+			object->pid, object_path(object));
+	if (!path && !object->is_copy && !image_needs_recovery(object->image))
+		return object_open_file(object, &image) && program_init(ret, &image);
+	if (path && !original_open(ret, path))
+		return false;
+	if (!path && !original_find(ret, derived, false))
+		return fail_context("%s lacks symbols or relocations", object_path(object));
+	make_path_absolute(&ret->image);
+	return check_original(object, &ret->image);
+}
+
+bool
+object_open_original(struct object *object, const struct image *derived, const char *path)
+{
+	if (object->original)
+		return true;
+	struct program *const original = xcalloc(1, sizeof(*original));
+	if (find_original(object, derived, path, original))
+		object->original = original;
+	else
+		program_destroy(original);
+	return object->original != NULL;
+}
+
+const struct image *
+object_pristine(const struct object *object)
+{
+	if (!object->is_copy)
+		return object->image;
+	return object->original ? &object->original->image : NULL;
+}
+
+static int
+compare_functions(const void *a, const void *b)
+{
+	return COMPARE(((const struct function *)a)->address,
+		       ((const struct function *)b)->address);
+}
+
+/* The functions as the unwind table bounds them.  No other can have a frame that is found. */
+static struct program *
+outline_create(const struct image *image)
+{
+	AUTO(eh_frame_deinit) struct eh_frame frame = {0};
+
+	if (!eh_frame_read(&frame, image))
+		return NULL;
+	struct program *const outline = xcalloc(1, sizeof(*outline));
+	outline->image = *image;
+	vec_for_each (function, &frame.functions)
+		if (function->size)
+			vec_push(&outline->functions,
+				 (struct function){.address = function->start.value,
+						   .size = function->size,
+						   .extent = function->size,
+						   .name = ""});
+	vec_sort(&outline->functions, compare_functions);
+	return outline;
+}
+
+static const struct program *
+functions_of(struct object *object)
+{
+	if (!object->original && !object->outline && !object->is_copy)
+		object->outline = outline_create(object->image);
+	return object->original ?: object->outline;
+}
+
+bool
+generation_read_layout(struct object *generation)
+{
+	struct image image = {0};
+
+	if (generation->layout_state == LAYOUT_UNREAD) {
+		const struct program *const program =
+			generation->owner ? functions_of(generation->owner) : NULL;
+		const bool read = program && object_open_file(generation, &image) &&
+				  layout_init(&generation->layout, &image, program, false);
+
+		generation->layout_state = read ? LAYOUT_READ : LAYOUT_UNREADABLE;
+	}
+	return generation->layout_state == LAYOUT_READ;
 }
 
 bool
 object_read_layout(const struct process *process, struct object *object)
 {
-	struct image image = {0};
-
-	if (object->layout_state == LAYOUT_UNREAD) {
-		const bool read = object->has_patches &&
-				  open_image(process, &object->mapping, &image) &&
-				  layout_init(&object->layout, &image, &process->program, false);
-
-		object->layout_state = read ? LAYOUT_READ : LAYOUT_UNREADABLE;
-	}
-	return object->layout_state == LAYOUT_READ;
+	(void)process;
+	return generation_read_layout(object);
 }
 
 const struct function *
 object_function(const struct process *process, const struct object *object, uint64_t address)
 {
-	if (object && object->role == OBJECT_PROGRAM)
-		return function_containing(&process->program, address - object->bias);
+	(void)process;
+	if (object && object->original)
+		return function_containing(object->original, address - object->bias);
 	if (!object || object->layout_state != LAYOUT_READ)
 		return NULL;
 	const struct fragment *const fragment =

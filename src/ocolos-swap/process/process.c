@@ -10,7 +10,6 @@
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/proc/tracee.h"
-#include "ocolos-swap/process/object.h"
 
 /* Long enough for a sampler's visit to pass, or a swap that was killed to let go. */
 #define CLAIM_PATIENCE (1000 * MILLISECOND)
@@ -28,21 +27,9 @@ open_proc_file(const struct process *process, const char *name, int flags, int *
 	return fail_errno("cannot open %s", path);
 }
 
+/* Where the kernel started the process. */
 static bool
-open_program(struct process *process)
-{
-	AUTO_FREE char *path = proc_executable_path(process->live_tid);
-	AUTO(close_fd) int fd = path ? proc_open_executable(process->live_tid) : -1;
-	struct image image = {0};
-
-	if (fd >= 0 && image_open_fd(&image, fd, path))
-		return program_init(&process->program, &image);
-	image_deinit(&image);
-	return false;
-}
-
-static bool
-find_bias(struct process *process)
+read_entry_point(const struct process *process, uint64_t *ret)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/auxv", process->live_tid);
 	AUTO(buffer_deinit) struct buffer vector = {0};
@@ -50,14 +37,53 @@ find_bias(struct process *process)
 	if (!read_whole_file(path, PAGE_BYTES, &vector))
 		return false;
 	for (struct cursor cursor = cursor_over(buffer_bytes(&vector)); cursor_left(&cursor);) {
-		const uint64_t type = cursor_u64(&cursor), value = cursor_u64(&cursor);
+		const uint64_t type = cursor_u64(&cursor);
 
-		if (type == AT_ENTRY) {
-			process->bias = value - process->program.image.header.e_entry;
+		*ret = cursor_u64(&cursor);
+		if (type == AT_ENTRY)
+			return true;
+	}
+	return fail_as(FAILURE_BUSY, "%s gives no entry point; is the process still starting?",
+		       path);
+}
+
+/* Not by the mappings: a server may have moved all of its file to anonymous huge pages. */
+static bool
+open_executable(struct process *process)
+{
+	AUTO_FREE char *path = proc_executable_path(process->live_tid);
+	AUTO(close_fd) int fd = path ? proc_open_executable(process->live_tid) : -1;
+	AUTO(image_deinit) struct image image = {0};
+	uint64_t entry;
+
+	if (fd < 0 || !image_open_fd(&image, fd, path) || !read_entry_point(process, &entry) ||
+	    !maps_read_process(&process->maps, process->pid))
+		return false;
+	const struct mapping *const mapping = maps_find_containing(&process->maps, entry);
+	if (!mapping || !image_is_executable(&image))
+		return true;
+	struct mapping text = *mapping;
+	if (strcmp(text.path, path) != 0)
+		text.inode = 0;
+	process->executable = object_create(process->pid, &text);
+	process->executable->role = OBJECT_PROGRAM;
+	object_set_image(process->executable, &image, entry - image.header.e_entry);
+	return true;
+}
+
+/* The kernel's executable is then the dynamic linker, which has mapped the program itself. */
+static bool
+find_loaded_executable(struct process *process)
+{
+	vec_for_each (object, &process->objects) {
+		if ((*object)->image && image_is_executable((*object)->image)) {
+			process->executable = *object;
+			process->executable->role = OBJECT_PROGRAM;
 			return true;
 		}
 	}
-	return fail("%s gives no entry point; is the process still starting?", path);
+	return fail_as(FAILURE_BUSY, "process %d has no program mapped; is it still starting?",
+		       process->pid);
 }
 
 bool
@@ -68,7 +94,7 @@ process_open(struct process *process, pid_t pid, uint64_t timeout)
 	*process = (struct process){.pid = pid, .memory = -1, .pagemap = -1, .timeout = timeout};
 	process->live_tid = proc_live_thread(pid);
 	if (!process->live_tid)
-		return fail("there is no process %d", pid);
+		return fail_as(FAILURE_GONE, "there is no process %d", pid);
 	if (!proc_status_number(pid, "Tgid", 0, &leader))
 		return false;
 	if (leader != (uint64_t)pid)
@@ -82,16 +108,31 @@ process_open(struct process *process, pid_t pid, uint64_t timeout)
 	    !proc_read_stat(pid, process->live_tid, &live))
 		return false;
 	process->stat.start_brk = live.start_brk;
-	return open_program(process) && find_bias(process) && objects_update(process) &&
-	       process_check_alive(process);
+	if (!open_executable(process) || !objects_update(process) ||
+	    (!process->executable && !find_loaded_executable(process)))
+		return false;
+	process->program.image = *process->executable->image;
+	process->bias = process->executable->bias;
+	return process_check_alive(process);
+}
+
+static void
+destroy_objects(struct object_list *objects, const struct object *except)
+{
+	vec_for_each (object, objects)
+		if (*object != except)
+			object_destroy(*object);
+	vec_deinit(objects);
 }
 
 void
 process_deinit(struct process *process)
 {
-	objects_deinit(process);
+	destroy_objects(&process->objects, process->executable);
+	destroy_objects(&process->departed, process->executable);
+	if (process->executable)
+		object_destroy(process->executable);
 	maps_deinit(&process->maps);
-	program_deinit(&process->program);
 	close_fd(&process->memory);
 	close_fd(&process->pagemap);
 }
@@ -103,8 +144,10 @@ try_claim(const struct process *process)
 	struct thread_ids threads = {0};
 
 	if (flock(process->memory, LOCK_EX | LOCK_NB) != 0)
-		return fail("another ocolos-swap is at work on process %d; wait for it to finish",
-			    process->pid);
+		return fail_as(
+			FAILURE_BUSY,
+			"another ocolos-swap is at work on process %d; wait for it to finish",
+			process->pid);
 	bool untraced = proc_list_threads(process->pid, &threads);
 	vec_for_each (tid, &threads)
 		if (untraced && proc_tracer(*tid))
@@ -129,11 +172,12 @@ process_claim(struct process *process)
 bool
 process_check_alive(const struct process *process)
 {
-	const uint64_t entry = process->program.image.header.e_entry + process->bias;
 	char byte;
 
-	return pread(process->memory, &byte, 1, (off_t)entry) == 1 ||
-	       fail("process %d has exited or started another program", process->pid);
+	/* Where a live process has nothing mapped, this is an error and not the end of the file. */
+	return pread(process->memory, &byte, 1, 0) != 0 ||
+	       fail_as(FAILURE_GONE, "process %d has exited or started another program",
+		       process->pid);
 }
 
 bool
@@ -147,9 +191,26 @@ bool
 process_write(const struct process *process, uint64_t address, const void *data, size_t size)
 {
 	return pwrite(process->memory, data, size, (off_t)address) == (ssize_t)size ||
-	       fail("cannot write to process %d at %#" PRIx64
-		    "; does proc_mem.force_override or a security module forbid it?",
-		    process->pid, address);
+	       fail("cannot write to process %d at %#" PRIx64, process->pid, address);
+}
+
+bool
+process_write_text(const struct process *process, pid_t traced, uint64_t address, const void *data,
+		   size_t size)
+{
+	if (process_write(process, address, data, size))
+		return true;
+
+	/* Opened first, so that it is known to lead to the same memory. */
+	AUTO_FREE char *path = xasprintf("/proc/%d/task/%d/mem", process->pid, traced);
+	AUTO(close_fd) int memory = open(path, O_WRONLY | O_CLOEXEC);
+	if (!process_check_alive(process))
+		return false;
+	return pwrite(memory, data, size, (off_t)address) == (ssize_t)size ||
+	       fail_as(FAILURE_DENIED,
+		       "cannot write to the code of process %d at %#" PRIx64
+		       "; does proc_mem.force_override=never or a security module forbid it?",
+		       process->pid, address);
 }
 
 uint8_t *
@@ -175,7 +236,7 @@ process_page_states(const struct process *process, uint64_t start, uint64_t end)
 bool
 process_is_static(const struct process *process)
 {
-	vec_for_each (segment, &process->program.image.segments)
+	vec_for_each (segment, &process->executable->image->segments)
 		if (segment->p_type == PT_INTERP)
 			return false;
 	return true;
@@ -184,7 +245,9 @@ process_is_static(const struct process *process)
 uint64_t
 process_symbol(const struct process *process, const char *name)
 {
-	const struct symbol *const symbol = symbol_by_name(&process->program.symbols, name);
+	const struct object *const executable = process->executable;
+	const struct symbol *const symbol =
+		executable->original ? symbol_by_name(&executable->original->symbols, name) : NULL;
 
-	return symbol ? symbol->address + process->bias : 0;
+	return symbol ? symbol->address + executable->bias : 0;
 }

@@ -5,7 +5,7 @@
 #include <dwarf.h>
 
 /* DWARF's numbers for the x86-64 registers, and one of our own for the canonical frame address. */
-enum { REGISTER_SP = 7, REGISTER_PC = 16, REGISTER_CFA, REGISTER_COUNT };
+enum { REGISTER_AX, REGISTER_DX, REGISTER_SP = 7, REGISTER_PC = 16, REGISTER_CFA, REGISTER_COUNT };
 
 enum { MAX_FRAMES = 16384, MAX_GUESSED_BYTES = 256 * 1024 };
 
@@ -87,19 +87,37 @@ read_rule(Dwarf_CFI *cfi, struct rule *rule)
 }
 
 static const struct rule *
-rule_for(const struct frame *frame)
+rule_at(struct object *object, uint64_t place)
 {
-	struct object *const object = frame->object;
-
 	if (!object || !object->cfi)
 		return NULL;
-	const uint64_t address = frame_place(frame) - object->bias;
+	const uint64_t address = place - object->bias;
 	struct rule *rule = table_find(&object->rules, &address);
 	if (!rule) {
 		rule = table_add(&object->rules, struct rule, &address);
 		rule->found = read_rule(object->cfi, rule);
 	}
 	return rule->found ? rule : NULL;
+}
+
+/* Only a function that can return into a landing pad saves the two registers that it passes. */
+static bool
+saves_exception_registers(const struct rule *rule)
+{
+	return rule && !rule->is_signal_frame && rule->recipes[REGISTER_AX].kind == RECIPE_LOAD &&
+	       rule->recipes[REGISTER_DX].kind == RECIPE_LOAD;
+}
+
+/* This needs no names, so it finds an unwinder inside a stripped program too. */
+static bool
+is_in_unwinder(const struct frame *frame)
+{
+	enum { EPILOGUE_BYTES = 32 };
+
+	return (frame->object && frame->object->role == OBJECT_UNWINDER) ||
+	       saves_exception_registers(rule_at(frame->object, frame_place(frame))) ||
+	       (!frame->slot &&
+		saves_exception_registers(rule_at(frame->object, frame->pc - EPILOGUE_BYTES)));
 }
 
 /* Unlike /proc/PID/mem, this way of reading stops at a guard page. */
@@ -161,14 +179,17 @@ walk(struct stack *stack, const struct process *process, pid_t tid, struct regis
 	uint64_t slot = 0;
 
 	stack->frames.count = 0;
-	stack->complete = stack->in_signal_handler = false;
+	stack->complete = stack->in_signal_handler = stack->unwinding = false;
 	while (stack->frames.count < MAX_FRAMES) {
 		const uint64_t pc = registers->values[REGISTER_PC];
 
 		vec_push(&stack->frames, (struct frame){pc, slot, object_containing(process, pc)});
 		stack->last_sp = registers->values[REGISTER_SP];
 
-		const struct rule *const rule = rule_for(&vec_last(&stack->frames));
+		const struct frame *const frame = &vec_last(&stack->frames);
+		stack->unwinding |= is_in_unwinder(frame);
+
+		const struct rule *const rule = rule_at(frame->object, frame_place(frame));
 		if (!rule)
 			return;
 		/* A thread's first function declares that it has no return address. */
@@ -226,7 +247,7 @@ stack_guess_rest(struct stack *stack, const struct process *process, pid_t tid)
 	     offset += sizeof(word)) {
 		struct object *const object = word ? object_containing(process, word) : NULL;
 
-		if (object && object->role == OBJECT_PROGRAM)
+		if (object && object->generations.count)
 			vec_push(&stack->frames, (struct frame){word, 0, object});
 	}
 }

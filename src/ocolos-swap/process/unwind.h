@@ -6,7 +6,7 @@
 
 #include <sys/user.h>
 
-#include "ocolos-swap/process/object.h"
+#include "ocolos-swap/process/process.h"
 
 struct frame {
 	uint64_t pc;
@@ -19,6 +19,7 @@ struct stack {
 	VEC(struct frame) frames; /* the innermost first */
 	bool complete;            /* the walk reached the thread's first function */
 	bool in_signal_handler;
+	bool unwinding;   /* an exception may be under way */
 	uint64_t last_sp; /* of the last frame found */
 };
 
@@ -38,9 +39,8 @@ void stack_deinit(struct stack *stack);
 
 /*
  * Stands in for the rest of an incomplete walk: appends each word further up that points into
- * the executable's code, as if a frame had been interrupted there.
+ * code, as if a frame had been interrupted there.
  */
 void stack_guess_rest(struct stack *stack, const struct process *process, pid_t tid);
 
-/* Reads the layouts of the generations on the stack.  Call it after releasing the thread. */
 void stack_read_layouts(const struct stack *stack, const struct process *process);

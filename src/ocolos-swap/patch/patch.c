@@ -1,0 +1,260 @@
+#include "ocolos-swap/patch/patch.h"
+
+#include <inttypes.h>
+
+#include "lib/arch/arch.h"
+
+/* One object's part of a patch. */
+struct switchover {
+	struct patch *patch;
+	const struct process *process;
+	const struct object *object, *generation;
+	const struct redirects *present;
+	struct redirects wanted;
+};
+
+static uint64_t
+page_of(uint64_t address)
+{
+	return address - address % PAGE_BYTES;
+}
+
+static struct bytes
+pristine_bytes(const struct object *object, uint64_t address)
+{
+	return image_bytes_at(object_pristine(object), address - object->bias);
+}
+
+/* A jump that redirects_read() would miss could never be taken out again. */
+static bool
+want_jump(struct switchover *switchover, const struct patch_site *entry)
+{
+	const struct object *const object = switchover->object;
+	const struct redirect jump = {.address = entry->address + object->bias,
+				      .target = entry->target + switchover->generation->code.start};
+
+	if (object_containing(switchover->process, jump.address) != object ||
+	    object_containing(switchover->process, jump.target) != switchover->generation ||
+	    page_of(jump.address) != page_of(jump.address + ENTRY_JUMP_LENGTH - 1) ||
+	    pristine_bytes(object, jump.address).size < ENTRY_JUMP_LENGTH)
+		return fail("%s wants a jump at %#" PRIx64 ", where %s can take none",
+			    object_path(switchover->generation), entry->address,
+			    object_path(object));
+	vec_push(&switchover->wanted.jumps, jump);
+	return true;
+}
+
+/* A slot that holds neither the function nor a copy of it is somebody else's hook, and stays. */
+static bool
+want_slots(struct switchover *switchover)
+{
+	const struct patch_table *const table = &switchover->generation->patches;
+	const uint64_t bias = switchover->object->bias;
+	uint64_t words[PAGE_BYTES / sizeof(uint64_t)], page = 0;
+
+	vec_for_each (site, &table->slots) {
+		const struct patch_site *const moved = patch_table_virtual(table, site->target);
+		const uint64_t address = site->address + bias;
+
+		if (!moved || address % sizeof(uint64_t))
+			continue;
+		if (page != page_of(address) &&
+		    !process_read(switchover->process, page = page_of(address), words, PAGE_BYTES))
+			return false;
+		if (words[(address - page) / sizeof(uint64_t)] == site->target + bias ||
+		    redirect_by_address(&switchover->present->slots, address))
+			vec_push(&switchover->wanted.slots,
+				 (struct redirect){.address = address,
+						   .target = moved->target +
+							     switchover->generation->code.start});
+	}
+	return true;
+}
+
+static struct change *
+add_change(const struct switchover *switchover, uint64_t address, const void *bytes, uint8_t size)
+{
+	struct change change = {.address = address, .object = switchover->object, .size = size};
+
+	memcpy(change.bytes, bytes, size);
+	vec_push(&switchover->patch->changes, change);
+	return &vec_last(&switchover->patch->changes);
+}
+
+static void
+change_jumps(const struct switchover *switchover)
+{
+	const struct redirect_list *const present = &switchover->present->jumps;
+
+	vec_for_each (jump, present)
+		if (!redirect_by_address(&switchover->wanted.jumps, jump->address))
+			add_change(switchover, jump->address,
+				   pristine_bytes(switchover->object, jump->address).data,
+				   ENTRY_JUMP_LENGTH);
+	vec_for_each (jump, &switchover->wanted.jumps) {
+		const struct redirect *const old = redirect_by_address(present, jump->address);
+		uint8_t bytes[ENTRY_JUMP_LENGTH];
+
+		if (old && old->target == jump->target)
+			continue;
+		jump_encode(bytes, jump->address, jump->target);
+		add_change(switchover, jump->address, bytes, sizeof(bytes))->covers_instructions =
+			!old;
+	}
+}
+
+static void
+change_slots(const struct switchover *switchover)
+{
+	const struct redirect_list *const present = &switchover->present->slots;
+
+	vec_for_each (slot, present)
+		if (!redirect_by_address(&switchover->wanted.slots, slot->address))
+			add_change(switchover, slot->address, &slot->original, sizeof(uint64_t));
+	vec_for_each (slot, &switchover->wanted.slots) {
+		const struct redirect *const old = redirect_by_address(present, slot->address);
+
+		if (!old || old->target != slot->target)
+			add_change(switchover, slot->address, &slot->target, sizeof(uint64_t));
+	}
+	switchover->patch->slots += switchover->wanted.slots.count;
+}
+
+static bool
+list_wanted(struct switchover *switchover, bool with_slots)
+{
+	vec_for_each (entry, &switchover->generation->patches.entries)
+		if (!want_jump(switchover, entry))
+			return false;
+	return !with_slots || want_slots(switchover);
+}
+
+bool
+patch_add(struct patch *patch, const struct process *process, const struct object *object,
+	  const struct redirects *present, const struct object *generation, bool with_slots)
+{
+	struct switchover switchover = {patch,      process, object,
+					generation, present, {.foreign = 0}};
+	const bool listed = !generation || list_wanted(&switchover, with_slots);
+
+	if (listed) {
+		change_jumps(&switchover);
+		change_slots(&switchover);
+	}
+	redirects_deinit(&switchover.wanted);
+	return listed;
+}
+
+static int
+compare_changes(const void *a, const void *b)
+{
+	return COMPARE(((const struct change *)a)->address, ((const struct change *)b)->address);
+}
+
+/* One write a page, since a system call costs more than the bytes between two entries. */
+static void
+list_spans(struct patch *patch)
+{
+	vec_sort(&patch->changes, compare_changes);
+	vec_for_each (change, &patch->changes) {
+		if (!patch->spans.count ||
+		    page_of(vec_last(&patch->spans).address) != page_of(change->address))
+			vec_push(&patch->spans, (struct span){.address = change->address,
+							      .object = change->object});
+		struct span *const span = &vec_last(&patch->spans);
+		span->size = change->address + change->size - span->address;
+	}
+}
+
+bool
+patch_prepare(struct patch *patch, const struct process *process)
+{
+	bool may_write = true;
+
+	list_spans(patch);
+	vec_for_each (span, &patch->spans) {
+		span->offset = patch->bytes.size;
+		uint8_t *const bytes = buffer_extend(&patch->bytes, span->size);
+
+		if (!process_read(process, span->address, bytes, span->size) &&
+		    object_is_mapped(process, span->object))
+			return false;
+		/*
+		 * Writing a byte back makes the kernel copy the page now, not in the pause.  But a
+		 * library's page may be something else's by the time of the write.
+		 */
+		if (may_write && span->object == process->executable)
+			may_write = process_write(process, span->address, bytes, 1);
+	}
+	return true;
+}
+
+void
+patch_deinit(struct patch *patch)
+{
+	vec_deinit(&patch->changes);
+	vec_deinit(&patch->spans);
+	buffer_deinit(&patch->bytes);
+}
+
+void
+patch_avoid(struct patch *patch, uint64_t pc)
+{
+	const size_t count =
+		count_up_to(patch->changes.items, patch->changes.count, address, pc - 1);
+	struct change *const change = count ? &patch->changes.items[count - 1] : NULL;
+
+	if (change && change->covers_instructions && pc < change->address + change->size)
+		change->blocked = true;
+}
+
+/* A library that was loaded again at the same address has lost its redirects. */
+static bool
+is_as_prepared(const struct patch *patch, const struct process *process, const struct span *first)
+{
+	uint8_t live[PAGE_BYTES];
+
+	if (first->object == process->executable)
+		return true;
+	for (const struct span *span = first;
+	     span <= &vec_last(&patch->spans) && span->object == first->object; span++)
+		if (!process_read(process, span->address, live, span->size) ||
+		    memcmp(live, patch->bytes.data + span->offset, span->size) != 0)
+			return false;
+	return object_is_mapped(process, first->object);
+}
+
+bool
+patch_apply(struct patch *patch, const struct process *process, pid_t traced)
+{
+	struct change *const changes = patch->changes.items;
+	size_t next = 0, kept = 0;
+
+	vec_for_each (span, &patch->spans) {
+		uint8_t *const bytes = patch->bytes.data + span->offset;
+		bool changed = false;
+
+		if ((span == patch->spans.items || span->object != span[-1].object) &&
+		    !is_as_prepared(patch, process, span))
+			patch->unloaded = span->object;
+		for (; next < patch->changes.count &&
+		       changes[next].address < span->address + span->size;
+		     next++) {
+			if (span->object == patch->unloaded)
+				continue;
+			if (changes[next].blocked) {
+				changes[next].blocked = false;
+				changes[kept++] = changes[next];
+				continue;
+			}
+			memcpy(bytes + (changes[next].address - span->address), changes[next].bytes,
+			       changes[next].size);
+			changed = true;
+		}
+		if (changed &&
+		    !process_write_text(process, traced, span->address, bytes, span->size))
+			return false;
+	}
+	patch->changes.count = kept;
+	return true;
+}
