@@ -69,6 +69,16 @@ read_cie(struct located_bytes record, struct cie *ret)
 	       ret->start_encoding != EH_OMITTED;
 }
 
+/* Whether an FDE whose rules begin so changes what its CIE says, before any code has run. */
+static bool
+changes_frame(uint8_t first_rule)
+{
+	enum { ADVANCE_4 = 0x04, UNDEFINED = 0x07, REMEMBER = 0x0a, ADVANCE = 0x40, KIND = 0xc0 };
+
+	return first_rule > ADVANCE_4 && first_rule != UNDEFINED && first_rule != REMEMBER &&
+	       (first_rule & KIND) != ADVANCE;
+}
+
 /* Appends the record to the frame if it is an FDE. */
 static bool
 read_record(struct eh_frame *frame, struct located_bytes section, struct located_bytes record)
@@ -88,8 +98,13 @@ read_record(struct eh_frame *frame, struct located_bytes section, struct located
 	struct eh_function function = {record, cie.record, .personality = cie.personality};
 	function.start = eh_read_pointer(&cursor, record.address, cie.start_encoding);
 	function.size = eh_read_number(&cursor, cie.start_encoding);
-	if (cie.has_augmentation_data && cursor_uleb(&cursor))
+	const uint64_t data_size = cie.has_augmentation_data ? cursor_uleb(&cursor) : 0;
+	struct cursor rules = cursor;
+
+	if (data_size)
 		function.lsda = eh_read_pointer(&cursor, record.address, cie.lsda_encoding);
+	cursor_bytes(&rules, data_size);
+	function.starts_in_frame = changes_frame(cursor_u8(&rules));
 	vec_push(&frame->functions, function);
 	return !cursor.bad;
 }

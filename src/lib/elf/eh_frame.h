@@ -10,6 +10,7 @@ struct eh_function {
 	struct located_bytes fde, cie;
 	struct eh_pointer start, lsda, personality;
 	uint64_t size;
+	bool starts_in_frame; /* the stack at its start is not as a call leaves it */
 };
 
 struct eh_frame {

@@ -6,7 +6,13 @@
 
 #define NOTE_OWNER "OCOLOS"
 
-enum { NOTE_GENERATION = 1, NOTE_ORIGINAL = 2, NOTE_PATCH_TABLE = 3, NOTE_RECOVERY = 4 };
+enum {
+	NOTE_GENERATION = 1,
+	NOTE_ORIGINAL = 2,
+	NOTE_PATCH_TABLE = 3,
+	NOTE_RECOVERY = 4,
+	NOTE_SOURCE = 5
+};
 
 /* Reads the version, and fails unless it is `known`. */
 static inline MUST_CHECK bool

@@ -20,6 +20,7 @@ doubt_text(enum doubt doubt)
 		[DOUBT_RUNS_ON] = "code that runs on into other code",
 		[DOUBT_RELOCATED_AT_START] = "code that the dynamic linker rewrites",
 		[DOUBT_TIED] = "its parent or a cold part must stay",
+		[DOUBT_UNREACHED_CODE] = "code that no known jump leads to",
 	};
 
 	return doubt < DOUBT_COUNT ? texts[doubt] : "a doubt that a later release recorded";

@@ -10,6 +10,9 @@
 
 #define RECOVERY_SECTION ".note.ocolos.recovery"
 
+/* Each doubted function has one more name, which begins so, for one pattern to match them all. */
+#define RECOVERY_STAY_PREFIX "__ocolos_stay_"
+
 /* Why a function must not be moved.  The numbers are stored. */
 enum doubt {
 	DOUBT_NONE,
@@ -24,6 +27,7 @@ enum doubt {
 	DOUBT_RUNS_ON,
 	DOUBT_RELOCATED_AT_START,
 	DOUBT_TIED,
+	DOUBT_UNREACHED_CODE,
 	DOUBT_COUNT,
 };
 

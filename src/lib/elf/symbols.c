@@ -1,15 +1,10 @@
 #include "lib/elf/symbols.h"
 
-bool
-symbols_init(struct symbols *symbols, const struct image *image)
+static void
+read_table(struct symbols *symbols, const struct image *image, const struct section *table)
 {
-	const struct section *const table = image_section_by_type(image, SHT_SYMTAB);
 	const char *file = "";
 
-	*symbols = (struct symbols){0};
-	if (!table)
-		return fail("%s: stripped of its symbol table; use the unstripped file",
-			    image->path);
 	symbols->count = table->bytes.size / sizeof(Elf64_Sym);
 	symbols->items = xcalloc(symbols->count, sizeof(*symbols->items));
 	for (size_t i = 0; i < symbols->count; i++) {
@@ -30,7 +25,30 @@ symbols_init(struct symbols *symbols, const struct image *image)
 			file = symbol->name;
 		symbol->file = symbol->binding == STB_LOCAL ? file : "";
 	}
+}
+
+bool
+symbols_init(struct symbols *symbols, const struct image *image)
+{
+	const struct section *const table = image_section_by_type(image, SHT_SYMTAB);
+
+	*symbols = (struct symbols){0};
+	if (!table)
+		return fail("%s: stripped of its symbol table; use the unstripped file, or a copy "
+			    "from elfrecover",
+			    image->path);
+	read_table(symbols, image, table);
 	return true;
+}
+
+void
+symbols_init_dynamic(struct symbols *symbols, const struct image *image)
+{
+	const struct section *const table = image_section_by_type(image, SHT_DYNSYM);
+
+	*symbols = (struct symbols){0};
+	if (table)
+		read_table(symbols, image, table);
 }
 
 void

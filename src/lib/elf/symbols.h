@@ -18,6 +18,8 @@ struct symbols {
 
 /* Fails if the image is stripped. */
 MUST_CHECK bool symbols_init(struct symbols *symbols, const struct image *image);
+/* The dynamic symbols, of which there may be none. */
+void symbols_init_dynamic(struct symbols *symbols, const struct image *image);
 void symbols_deinit(struct symbols *symbols);
 
 /* Whether it is a function that this image defines. */

@@ -1,0 +1,95 @@
+/* Questions that several steps of the analysis ask. */
+#include "elfrecover/analysis.h"
+
+uint64_t
+next_marked(const struct analysis *analysis, enum mark kind, uint64_t start, uint64_t end)
+{
+	const uint64_t base = analysis->span.start;
+
+	for (uint64_t at = start; at < end && at >= base && at < analysis->span.end;) {
+		const uint64_t bits = analysis->marks[kind][(at - base) / 64] >> (at - base) % 64;
+
+		if (bits) {
+			at += (uint64_t)__builtin_ctzll(bits);
+			return at < end ? at : end;
+		}
+		at += 64 - (at - base) % 64;
+	}
+	return end;
+}
+
+bool
+is_in_code(const struct analysis *analysis, uint64_t address)
+{
+	const size_t count =
+		count_up_to(analysis->code.items, analysis->code.count, start, address);
+
+	return count && address < analysis->code.items[count - 1].end;
+}
+
+bool
+is_constant_data(const struct analysis *analysis, uint64_t address)
+{
+	vec_for_each (segment, &analysis->image->segments)
+		if ((segment->p_type == PT_GNU_RELRO ||
+		     (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W))) &&
+		    address - segment->p_vaddr < segment->p_filesz)
+			return !is_in_code(analysis, address);
+	return false;
+}
+
+struct part *
+part_containing(const struct analysis *analysis, uint64_t address)
+{
+	struct part *const parts = analysis->parts.items;
+	const size_t count = count_up_to(parts, analysis->parts.count, address, address);
+
+	return count && address < part_end(&parts[count - 1]) ? &parts[count - 1] : NULL;
+}
+
+struct word *
+word_at(const struct analysis *analysis, uint64_t place)
+{
+	struct word *const words = analysis->words.items;
+	const size_t count = count_up_to(words, analysis->words.count, place, place);
+
+	return count && words[count - 1].place == place ? &words[count - 1] : NULL;
+}
+
+void
+doubt(struct part *part, enum doubt reason)
+{
+	if (part && !part->doubt)
+		part->doubt = reason;
+}
+
+bool
+family_is_doubted(const struct part *function)
+{
+	for (const struct part *part = function; part; part = part->next)
+		if (part->doubt)
+			return true;
+	return false;
+}
+
+uint64_t
+table_entry(const struct analysis *analysis, uint64_t table, uint8_t entry_size, uint64_t place)
+{
+	struct cursor entry = image_range(analysis->image, place, entry_size);
+	const uint64_t value = cursor_uint(&entry, entry_size);
+
+	if (entry.bad)
+		return 0;
+	return entry_size == sizeof(uint64_t) ? value : table + (uint64_t)(int32_t)value;
+}
+
+size_t
+parent_name_length(const char *name)
+{
+	size_t length = 0;
+
+	for (const char *dot = name; (dot = strchr(dot, '.')); dot++)
+		if (strncmp(dot, ".cold", 5) == 0 || strncmp(dot, ".warm", 5) == 0)
+			length = (size_t)(dot - name);
+	return length;
+}

@@ -1,0 +1,250 @@
+/* Pointers to functions and to labels, and the last check: that all code has a known way in. */
+#include "elfrecover/analysis.h"
+#include "lib/arch/insn.h"
+
+enum { FEWEST_LABELS = 2, WORD = sizeof(uint64_t) };
+
+/* The function of the family in whose middle an instruction starts at that address, or NULL. */
+static struct part *
+owner_of_label(const struct analysis *analysis, uint64_t address)
+{
+	const struct part *const part = part_containing(analysis, address);
+
+	if (!part || address == part->function->address ||
+	    !is_marked(analysis, MARK_INSTRUCTION, address))
+		return NULL;
+	return part->function;
+}
+
+static bool
+is_function(const struct analysis *analysis, uint64_t address)
+{
+	const struct part *const part = part_containing(analysis, address);
+
+	return part && address == part->function->address;
+}
+
+static void
+relocate_word(struct analysis *analysis, const struct word *word)
+{
+	if (word->is_explicit)
+		vec_push(&analysis->relocations,
+			 (struct relocation){word->place, word->target, .form = RELOCATION_WORD});
+}
+
+static void
+note_possible_way_in(struct analysis *analysis, uint64_t address)
+{
+	struct part *const part = part_containing(analysis, address);
+
+	if (!owner_of_label(analysis, address))
+		return;
+	part->may_be_entered = true;
+	if (address != part->address && address - part->address < RECOVERY_ENTRY_BYTES)
+		vec_push(&analysis->note.ways_in, address);
+}
+
+static bool
+is_null(const struct analysis *analysis, uint64_t start, uint64_t end)
+{
+	struct cursor bytes = image_range(analysis->image, start, end - start);
+
+	while (cursor_left(&bytes))
+		if (cursor_u8(&bytes))
+			return false;
+	return !bytes.bad;
+}
+
+/* How many words from `first` on are an array of one function's labels, which may have holes. */
+static size_t
+count_labels(const struct analysis *analysis, const struct word *first, const struct part *owner)
+{
+	const struct word *word = first + 1;
+
+	while (word <= &vec_last(&analysis->words) && !word->is_case &&
+	       word->place >= word[-1].place + WORD &&
+	       owner_of_label(analysis, word->target) == owner &&
+	       is_null(analysis, word[-1].place + WORD, word->place) &&
+	       !(is_marked(analysis, MARK_NAMED, word->place) && word - first >= FEWEST_LABELS))
+		word++;
+	return (size_t)(word - first);
+}
+
+/* Numbers do not happen to be an array that the program names, of labels that it needs. */
+static bool
+are_labels(const struct analysis *analysis, const struct word *first, size_t count,
+	   const struct part *owner)
+{
+	bool needs_one = false;
+
+	if (first->is_certain)
+		return true;
+	for (size_t i = 0; i < count; i++)
+		needs_one |= !is_marked(analysis, MARK_TARGET, first[i].target);
+	return owner->jumps_through_pointer && count >= FEWEST_LABELS && needs_one &&
+	       is_marked(analysis, MARK_NAMED, first->place);
+}
+
+/* Returns how many words it has dealt with. */
+static size_t
+take_labels(struct analysis *analysis, const struct word *first, struct part *owner)
+{
+	const size_t count = count_labels(analysis, first, owner);
+
+	if (!are_labels(analysis, first, count, owner)) {
+		for (size_t i = 0; i < count; i++)
+			note_possible_way_in(analysis, first[i].target);
+		return count;
+	}
+	if (!owner->jumps_through_pointer)
+		doubt(owner, DOUBT_LABEL_ESCAPES);
+	for (size_t i = 0; i < count; i++) {
+		mark(analysis, MARK_TARGET, first[i].target);
+		relocate_word(analysis, &first[i]);
+	}
+	if (count >= FEWEST_LABELS) {
+		const uint64_t end = first[count - 1].place + WORD;
+
+		vec_push(&analysis->objects,
+			 (struct data_object){first->place, end - first->place});
+		vec_push(&analysis->tables, (struct address_range){first->place, end});
+		analysis->found.label_tables++;
+	}
+	return count;
+}
+
+static void
+examine_words(struct analysis *analysis)
+{
+	for (size_t i = 0, taken; i < analysis->words.count; i += taken) {
+		const struct word *const word = &analysis->words.items[i];
+
+		taken = 1;
+		if (word->is_case || !is_in_code(analysis, word->target))
+			continue;
+
+		struct part *const owner = owner_of_label(analysis, word->target);
+		if (owner) {
+			taken = take_labels(analysis, word, owner);
+		} else if (is_function(analysis, word->target)) {
+			relocate_word(analysis, word);
+			analysis->found.pointers += word->is_explicit;
+		} else if (word->is_certain) {
+			/* It may be a label that cannot be reached, at the end of its function. */
+			doubt(part_containing(analysis, word->target), DOUBT_DATA_IN_CODE);
+			relocate_word(analysis, word);
+		}
+	}
+}
+
+static void
+examine_address(struct analysis *analysis, const struct reference *reference, struct part *user)
+{
+	struct part *const part = part_containing(analysis, reference->target);
+	struct part *const owner = owner_of_label(analysis, reference->target);
+
+	if (reference->kind == REFERENCE_ADDRESS && is_function(analysis, reference->target)) {
+		/* llvm-bolt may not see it, and the function would then have two addresses. */
+		if (user->doubt == DOUBT_UNDECODABLE)
+			analysis->note.has_exact_pointers = false;
+	} else if (reference->kind == REFERENCE_ACCESS || !owner) {
+		doubt(part, DOUBT_DATA_IN_CODE);
+	} else if (owner != user->function || !owner->jumps_through_pointer) {
+		doubt(part, DOUBT_LABEL_ESCAPES);
+	} else {
+		mark(analysis, MARK_TARGET, reference->target);
+	}
+}
+
+static bool
+is_table(const struct analysis *analysis, uint64_t address)
+{
+	const size_t count =
+		count_up_to(analysis->tables.items, analysis->tables.count, start, address);
+
+	return count && analysis->tables.items[count - 1].start == address;
+}
+
+static void
+examine_constant(struct analysis *analysis, const struct reference *reference, struct part *user)
+{
+	const bool is_immediate = reference->kind == REFERENCE_IMMEDIATE;
+	const enum relocation_form form = reference->size == WORD ? RELOCATION_WORD
+					  : is_immediate          ? RELOCATION_IMMEDIATE
+								  : RELOCATION_DISPLACEMENT;
+
+	if (is_table(analysis, reference->target) ||
+	    (is_immediate && is_function(analysis, reference->target)))
+		vec_push(&analysis->relocations,
+			 (struct relocation){reference->place, reference->target, .form = form});
+	else if (owner_of_label(analysis, reference->target) == user->function)
+		doubt(user, DOUBT_LABEL_ESCAPES);
+	else
+		note_possible_way_in(analysis, reference->target);
+}
+
+/* Whether there is code after a jump or a return that nothing is known to lead to. */
+static bool
+has_unexplained_code(const struct analysis *analysis, const struct part *part)
+{
+	const uint64_t end = part_end(part);
+	struct instruction instruction;
+
+	for (uint64_t at = part->address;
+	     (at = next_marked(analysis, MARK_AFTER_BREAK, at + 1, end)) < end;)
+		for (; at < end && !is_marked(analysis, MARK_TARGET, at);
+		     at = instruction_end(&instruction))
+			if (!insn_decode(image_bytes_at(analysis->image, at), at, &instruction) ||
+			    (instruction.kind != INSN_NOP && instruction.flow != FLOW_TRAP))
+				return true;
+	return false;
+}
+
+static void
+check_ways_in(struct analysis *analysis, struct part *part)
+{
+	const uint64_t end = part_end(part);
+	bool family_jumps = false;
+
+	for (uint64_t at = part->address; (at = next_marked(analysis, MARK_TARGET, at, end)) < end;
+	     at++)
+		if (!is_marked(analysis, MARK_INSTRUCTION, at))
+			doubt(part, DOUBT_UNDECODABLE);
+	for (const struct part *member = part->function; member && !family_jumps;
+	     member = member->next)
+		family_jumps = member->has_indirect_jump;
+	if ((family_jumps || part->may_be_entered) && !family_is_doubted(part->function) &&
+	    has_unexplained_code(analysis, part))
+		doubt(part, DOUBT_UNREACHED_CODE);
+}
+
+static int
+compare_starts(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+void
+find_pointers(struct analysis *analysis)
+{
+	size_t kept = 0;
+
+	analysis->note.has_exact_pointers = image_is_pie(analysis->image);
+	examine_words(analysis);
+	vec_sort(&analysis->tables, compare_starts);
+	vec_for_each (reference, &analysis->references) {
+		struct part *const user = part_containing(analysis, reference->place);
+
+		if (reference->kind == REFERENCE_ADDRESS || reference->kind == REFERENCE_ACCESS)
+			examine_address(analysis, reference, user);
+		else if (reference->kind >= REFERENCE_IMMEDIATE)
+			examine_constant(analysis, reference, user);
+	}
+	vec_for_each (part, &analysis->parts)
+		check_ways_in(analysis, part);
+	vec_sort(&analysis->note.ways_in, compare_starts);
+	vec_for_each (address, &analysis->note.ways_in)
+		if (!kept || analysis->note.ways_in.items[kept - 1] != *address)
+			analysis->note.ways_in.items[kept++] = *address;
+	analysis->note.ways_in.count = kept;
+}
