@@ -10,7 +10,8 @@
 #include "ocolos-swap/load/retire.h"
 #include "ocolos-swap/load/sandbox.h"
 #include "ocolos-swap/patch/frames.h"
-#include "ocolos-swap/patch/pause.h"
+#include "ocolos-swap/patch/patch.h"
+#include "ocolos-swap/process/pause.h"
 
 /* One swap or rollback. */
 struct job {
@@ -18,7 +19,6 @@ struct job {
 	struct object *object;     /* NULL for all */
 	struct object *generation; /* NULL for the original code */
 	struct patch patch;
-	struct pause_report pause;
 	struct frames_report frames;
 };
 
@@ -51,10 +51,12 @@ print_report(const struct job *job)
 	printf("frames_moved %zu\n", job->frames.moved);
 	printf("frames_left %zu\n", job->frames.left);
 	printf("stacks_unread %zu\n", job->frames.unread_stacks);
-	printf("threads %zu\n", job->pause.threads);
-	printf("pause_ms %.3f\n", milliseconds(job->pause.longest));
+	printf("threads %zu\n", job->process->pauses.threads);
+	printf("pause_ms %.3f\n", milliseconds(job->process->pauses.longest));
 	printf("hold_ms %.3f\n", milliseconds(job->process->longest_hold));
 	printf("object %s\n", object_path(object));
+	printf("attempts %u\n", job->process->pauses.attempts);
+	printf("stall_ms %.3f\n", milliseconds(job->process->pauses.sum));
 }
 
 /* The switch is made.  What follows adds to its gain, and may fail without undoing it. */
@@ -63,7 +65,7 @@ finish(struct job *job, bool may_borrow)
 {
 	struct process *const process = job->process;
 
-	if (job->pause.stuck || !frames_move(process, job->object, job->generation, &job->frames) ||
+	if (!frames_move(process, job->object, job->generation, &job->frames) ||
 	    (may_borrow && !retire_generations(process, job->generation))) {
 		if (!process_check_alive(process))
 			return false;
@@ -116,7 +118,8 @@ check_means(struct process *process, const struct swap_options *options)
 	const enum intrusion intrusion =
 		process_is_static(process) ? INTRUSION_MAP : INTRUSION_DLOPEN;
 
-	return load_check(process) && store_check(process, options->store) &&
+	return pause_check(process) && load_check(process) &&
+	       store_check(process, options->store) &&
 	       confinement_check(process, intrusion, options->ignore_seccomp);
 }
 
@@ -154,13 +157,6 @@ add_object(struct job *job, struct object *object, bool with_slots)
 }
 
 static bool
-apply(struct job *job)
-{
-	return patch_prepare(&job->patch, job->process) &&
-	       pause_and_patch(job->process, &job->patch, &job->pause);
-}
-
-static bool
 swap_object(struct job *job, const struct image *bolted, const struct swap_options *options)
 {
 	if ((job->object->is_copy &&
@@ -173,7 +169,8 @@ swap_object(struct job *job, const struct image *bolted, const struct swap_optio
 	}
 	if (job->generation->owner != job->object)
 		return explain_unloading(job->object);
-	if (!add_object(job, job->object, !options->keep_vtables) || !apply(job))
+	if (!add_object(job, job->object, !options->keep_vtables) ||
+	    !patch_apply(&job->patch, job->process))
 		return false;
 	return job->patch.unloaded ? explain_unloading(job->object) : finish(job, true);
 }
@@ -229,7 +226,7 @@ swap_back(struct process *process, const char *name, const struct swap_options *
 		if (is_to_roll_back(&job, *object) && !add_object(&job, *object, false) &&
 		    object_is_mapped(process, *object))
 			return false;
-	if (!apply(&job))
+	if (!patch_apply(&job.patch, process))
 		return false;
 	vec_for_each (object, &process->objects)
 		if (is_to_roll_back(&job, *object) && !check_restored(process, *object) &&

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "ocolos-swap/process/stop_one.h"
-#include "ocolos-swap/process/unwind.h"
 
 /*
  * A loop can move only while it is in a call, and no stack unwinds from a PLT stub, so a thread
@@ -60,16 +59,14 @@ awaits_layout(const struct frame *frame)
 	return frame->object->owner && frame->object->layout_state == LAYOUT_UNREAD;
 }
 
-static enum visit
-move_thread(struct process *process, struct tracee *tracee, void *context)
+static bool
+move_stack(struct process *process, struct move *move, bool sleeps)
 {
-	struct move *const move = context;
-
-	stack_walk(&move->stack, process, tracee->tid, &tracee->regs);
 	/* The unwinder stores a landing pad where a return address was. */
 	bool movable = !move->stack.unwinding;
 	bool awaits_progress = !move->stack.complete;
 
+	move->left = 0;
 	vec_for_each (frame, &move->stack.frames) {
 		if (!is_stale(move, frame))
 			continue;
@@ -81,7 +78,7 @@ move_thread(struct process *process, struct tracee *tracee, void *context)
 		if (moved.pc != frame->pc &&
 		    object_is_mapped(process, frame->object->owner ?: frame->object)) {
 			if (!process_write(process, frame->slot, &moved.pc, sizeof(moved.pc)))
-				return VISIT_FAILED;
+				return false;
 			moved.object = object_containing(process, moved.pc);
 			move->moved++;
 		}
@@ -90,8 +87,29 @@ move_thread(struct process *process, struct tracee *tracee, void *context)
 	}
 	move->read_whole = move->stack.complete;
 	/* A thread that sleeps would be found at the same place again. */
-	move->settled = movable && (!awaits_progress || tracee_was_asleep(tracee));
-	return VISIT_NEXT;
+	move->settled = movable && (!awaits_progress || sleeps);
+	return true;
+}
+
+/* A sleeper is woken only if its stack does not unwind without its other registers. */
+static enum visit
+move_sleeper(struct process *process, const struct stop *stop, void *context)
+{
+	struct move *const move = context;
+
+	stop_walk(stop, process, &move->stack);
+	if (!move_stack(process, move, true))
+		return VISIT_FAILED;
+	return move->stack.complete ? VISIT_ENOUGH : VISIT_NEXT;
+}
+
+static enum visit
+move_held(struct process *process, struct tracee *tracee, void *context)
+{
+	struct move *const move = context;
+
+	stack_walk(&move->stack, process, tracee->tid, &tracee->regs);
+	return move_stack(process, move, tracee_was_asleep(tracee)) ? VISIT_NEXT : VISIT_FAILED;
 }
 
 static void
@@ -110,7 +128,11 @@ static bool
 move_round(struct process *process, struct move *move, struct thread_ids *threads, bool is_last,
 	   struct frames_report *report)
 {
-	const struct visitor visitor = {move_thread, read_layouts, move};
+	const struct visitor visitor = {.held = move_held,
+					.released = read_layouts,
+					.context = move,
+					.asleep = move_sleeper,
+					.is_optional = true};
 	size_t kept = 0;
 
 	for (size_t i = 0; i < threads->count; i++) {

@@ -3,6 +3,9 @@
 #include <inttypes.h>
 
 #include "lib/arch/arch.h"
+#include "ocolos-swap/process/pause.h"
+
+enum { MAX_PAUSES = 8 };
 
 /* One object's part of a patch. */
 struct switchover {
@@ -166,8 +169,9 @@ list_spans(struct patch *patch)
 	}
 }
 
-bool
-patch_prepare(struct patch *patch, const struct process *process)
+/* Does all that can be done while the process runs. */
+static bool
+prepare(struct patch *patch, const struct process *process)
 {
 	bool may_write = true;
 
@@ -189,23 +193,16 @@ patch_prepare(struct patch *patch, const struct process *process)
 	return true;
 }
 
-void
-patch_deinit(struct patch *patch)
-{
-	vec_deinit(&patch->changes);
-	vec_deinit(&patch->spans);
-	buffer_deinit(&patch->bytes);
-}
-
-void
-patch_avoid(struct patch *patch, uint64_t pc)
+/* The change that would break a thread which resumes at `pc`, or NULL. */
+static struct change *
+change_around(const struct patch *patch, uint64_t pc)
 {
 	const size_t count =
 		count_up_to(patch->changes.items, patch->changes.count, address, pc - 1);
 	struct change *const change = count ? &patch->changes.items[count - 1] : NULL;
 
-	if (change && change->covers_instructions && pc < change->address + change->size)
-		change->blocked = true;
+	return change && change->covers_instructions && pc < change->address + change->size ? change
+											    : NULL;
 }
 
 /* A library that was loaded again at the same address has lost its redirects. */
@@ -224,8 +221,9 @@ is_as_prepared(const struct patch *patch, const struct process *process, const s
 	return object_is_mapped(process, first->object);
 }
 
-bool
-patch_apply(struct patch *patch, const struct process *process, pid_t traced)
+/* Makes the changes that are not blocked, and keeps the rest. */
+static bool
+write_spans(struct patch *patch, const struct process *process, pid_t traced)
 {
 	struct change *const changes = patch->changes.items;
 	size_t next = 0, kept = 0;
@@ -257,4 +255,51 @@ patch_apply(struct patch *patch, const struct process *process, pid_t traced)
 	}
 	patch->changes.count = kept;
 	return true;
+}
+
+struct applying {
+	struct patch *patch;
+	const struct process *process;
+};
+
+static bool
+is_in_way(void *context, uint64_t pc)
+{
+	return change_around(((struct applying *)context)->patch, pc) != NULL;
+}
+
+/* Slots too wait for the pause: the kernel does not promise to write even a word in one piece. */
+static bool
+write_in_pause(void *context, const struct resume_points *in_way, pid_t traced, bool *ret_done)
+{
+	const struct applying *const applying = context;
+	struct patch *const patch = applying->patch;
+
+	vec_for_each (pc, in_way) {
+		struct change *const change = change_around(patch, *pc);
+
+		if (change)
+			change->blocked = true;
+	}
+	if (!write_spans(patch, applying->process, traced))
+		return false;
+	*ret_done = !patch->changes.count;
+	return true;
+}
+
+bool
+patch_apply(struct patch *patch, struct process *process)
+{
+	struct applying applying = {patch, process};
+	const struct pause_work work = {is_in_way, write_in_pause, &applying, MAX_PAUSES};
+
+	return !patch->changes.count || (prepare(patch, process) && pause_run(process, &work));
+}
+
+void
+patch_deinit(struct patch *patch)
+{
+	vec_deinit(&patch->changes);
+	vec_deinit(&patch->spans);
+	buffer_deinit(&patch->bytes);
 }

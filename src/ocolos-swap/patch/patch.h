@@ -34,15 +34,9 @@ MUST_CHECK bool patch_add(struct patch *patch, const struct process *process,
 			  const struct object *object, const struct redirects *present,
 			  const struct object *generation, bool with_slots);
 
-/* After the last patch_add(), does all that can be done while the process runs. */
-MUST_CHECK bool patch_prepare(struct patch *patch, const struct process *process);
-void patch_deinit(struct patch *patch);
-
-/* Puts off the change, if any, that would break a thread which resumes at `pc`. */
-void patch_avoid(struct patch *patch, uint64_t pc);
-
 /*
- * Makes the changes that were not put off, and keeps the rest.  No thread may be running, since
- * the kernel does not promise to write even a word in one piece, and `traced` must be one of them.
+ * Makes the changes, in a pause.  Those that remain afterwards are entries that some thread would
+ * not leave.
  */
-MUST_CHECK bool patch_apply(struct patch *patch, const struct process *process, pid_t traced);
+MUST_CHECK bool patch_apply(struct patch *patch, struct process *process);
+void patch_deinit(struct patch *patch);

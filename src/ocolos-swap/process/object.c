@@ -8,7 +8,7 @@
 #include "lib/elf/dynsym.h"
 #include "lib/elf/eh_frame.h"
 #include "lib/elf/recovery_note.h"
-#include "lib/proc/procfs.h"
+#include "lib/proc/executable.h"
 
 struct object *
 object_create(pid_t pid, const struct mapping *mapping)

@@ -9,7 +9,8 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
-#include "lib/proc/tracee.h"
+#include "lib/proc/executable.h"
+#include "lib/proc/traceable.h"
 
 /* Long enough for a sampler's visit to pass, or a swap that was killed to let go. */
 #define CLAIM_PATIENCE (1000 * MILLISECOND)
@@ -27,63 +28,28 @@ open_proc_file(const struct process *process, const char *name, int flags, int *
 	return fail_errno("cannot open %s", path);
 }
 
-/* Where the kernel started the process. */
-static bool
-read_entry_point(const struct process *process, uint64_t *ret)
-{
-	AUTO_FREE char *path = xasprintf("/proc/%d/auxv", process->live_tid);
-	AUTO(buffer_deinit) struct buffer vector = {0};
-
-	if (!read_whole_file(path, PAGE_BYTES, &vector))
-		return false;
-	for (struct cursor cursor = cursor_over(buffer_bytes(&vector)); cursor_left(&cursor);) {
-		const uint64_t type = cursor_u64(&cursor);
-
-		*ret = cursor_u64(&cursor);
-		if (type == AT_ENTRY)
-			return true;
-	}
-	return fail_as(FAILURE_BUSY, "%s gives no entry point; is the process still starting?",
-		       path);
-}
-
 /* Not by the mappings: a server may have moved all of its file to anonymous huge pages. */
 static bool
 open_executable(struct process *process)
 {
-	AUTO_FREE char *path = proc_executable_path(process->live_tid);
-	AUTO(close_fd) int fd = path ? proc_open_executable(process->live_tid) : -1;
-	AUTO(image_deinit) struct image image = {0};
-	uint64_t entry;
+	AUTO(proc_program_deinit) struct proc_program program = {0};
 
-	if (fd < 0 || !image_open_fd(&image, fd, path) || !read_entry_point(process, &entry) ||
+	if (!proc_program_open(&program, process->pid) ||
 	    !maps_read_process(&process->maps, process->pid))
 		return false;
-	const struct mapping *const mapping = maps_find_containing(&process->maps, entry);
-	if (!mapping || !image_is_executable(&image))
-		return true;
+	const struct mapping *const mapping =
+		maps_find_containing(&process->maps, program.image.header.e_entry + program.bias);
+	if (!mapping)
+		return fail_as(FAILURE_BUSY, "process %d is still starting; try again",
+			       process->pid);
+
 	struct mapping text = *mapping;
-	if (strcmp(text.path, path) != 0)
+	if (strcmp(text.path, program.image.path) != 0)
 		text.inode = 0;
 	process->executable = object_create(process->pid, &text);
 	process->executable->role = OBJECT_PROGRAM;
-	object_set_image(process->executable, &image, entry - image.header.e_entry);
+	object_set_image(process->executable, &program.image, program.bias);
 	return true;
-}
-
-/* The kernel's executable is then the dynamic linker, which has mapped the program itself. */
-static bool
-find_loaded_executable(struct process *process)
-{
-	vec_for_each (object, &process->objects) {
-		if ((*object)->image && image_is_executable((*object)->image)) {
-			process->executable = *object;
-			process->executable->role = OBJECT_PROGRAM;
-			return true;
-		}
-	}
-	return fail_as(FAILURE_BUSY, "process %d has no program mapped; is it still starting?",
-		       process->pid);
 }
 
 bool
@@ -108,8 +74,7 @@ process_open(struct process *process, pid_t pid, uint64_t timeout)
 	    !proc_read_stat(pid, process->live_tid, &live))
 		return false;
 	process->stat.start_brk = live.start_brk;
-	if (!open_executable(process) || !objects_update(process) ||
-	    (!process->executable && !find_loaded_executable(process)))
+	if (!open_executable(process) || !objects_update(process))
 		return false;
 	process->program.image = *process->executable->image;
 	process->bias = process->executable->bias;
@@ -132,6 +97,7 @@ process_deinit(struct process *process)
 	destroy_objects(&process->departed, process->executable);
 	if (process->executable)
 		object_destroy(process->executable);
+	table_deinit(&process->spared);
 	maps_deinit(&process->maps);
 	close_fd(&process->memory);
 	close_fd(&process->pagemap);

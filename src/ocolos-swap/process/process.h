@@ -4,6 +4,13 @@
 #include "lib/proc/procfs.h"
 #include "ocolos-swap/process/object.h"
 
+/* Of all attempts to stop every thread, abandoned ones too.  Times are in nanoseconds. */
+struct pause_totals {
+	uint64_t longest, sum;
+	unsigned attempts;
+	size_t threads;
+};
+
 struct process {
 	pid_t pid;
 	pid_t live_tid; /* leads to its memory in /proc, should the main thread have exited */
@@ -16,6 +23,8 @@ struct process {
 	struct object_list departed; /* unloaded since we came */
 	uint64_t timeout;            /* the limit of each wait, in nanoseconds */
 	uint64_t longest_hold;       /* the longest stop of a single thread so far */
+	struct pause_totals pauses;
+	struct table spared; /* stop.c's */
 
 	/* Borrowed from the executable. */
 	struct program program;

@@ -120,7 +120,7 @@ object_for(const struct process *process, const struct mapping *code)
 	struct object *const executable = process->executable;
 	struct object *const known = object_containing(process, code->start);
 
-	if (executable && code->start < executable->code.end && executable->code.start < code->end)
+	if (code->start < executable->code.end && executable->code.start < code->end)
 		return executable;
 	return known && still_has(&process->maps, &known->mapping) ? known
 								   : discover(process, code);
@@ -166,9 +166,7 @@ objects_update(struct process *process)
 
 	if (!maps_read_process(&process->maps, process->pid))
 		return false;
-	if (process->executable)
-		process->executable->code =
-			code_of(process->executable->image, process->executable->bias);
+	process->executable->code = code_of(process->executable->image, process->executable->bias);
 	vec_for_each (mapping, &process->maps)
 		if ((mapping->protection & PROT_EXEC) &&
 		    (!fresh.count || mapping->start >= vec_last(&fresh)->code.end))

@@ -3,176 +3,302 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
-#include <errno.h>
-#include <inttypes.h>
+#include <unistd.h>
 
-#include "lib/base/clock.h"
-#include "lib/base/file.h"
-#include "ocolos-swap/process/worker.h"
+#define REHEARSAL_PATIENCE (2 * MILLISECOND)
+#define PATIENCE_PER_THREAD (200 * MICROSECOND)
 
-/* How long a thread may take to stop before we ask what keeps it. */
-#define SLICE (MILLISECOND / 4)
+enum { MAX_PASSES = 4 };
+
+struct thread_index {
+	uint64_t tid;
+	size_t index;
+};
+
+static struct stopped_thread *
+thread_by_id(const struct stop_all *all, pid_t tid)
+{
+	const uint64_t key = (uint64_t)tid;
+	const struct thread_index *const found = table_find(&all->indexes, &key);
+
+	return found ? &all->threads.items[found->index] : NULL;
+}
 
 static bool
-interrupt(struct world *world, const struct process *process, pid_t tid)
+needs_stopping(const struct stopped_thread *thread)
 {
-	struct world_thread thread = {0};
-	const int error = tracee_seize(&thread.tracee, tid);
+	return !thread->is_inert && !thread->stop.asleep &&
+	       thread->stop.tracee.state != TRACEE_GONE;
+}
 
-	if (error)
-		return error == ESRCH || proc_explain_refusal(process->pid, tid);
-	tracee_interrupt(&thread.tracee);
-	vec_push(&world->threads, thread);
-	table_add(&world->attached, pid_t, &tid);
+/* Takes in the threads that have begun since the last call. */
+static bool
+list_threads(struct stop_all *all)
+{
+	AUTO_FREE struct thread_ids listed = {0};
+
+	if (!proc_list_threads(all->process->pid, &listed))
+		return false;
+	vec_for_each (tid, &listed) {
+		const uint64_t key = (uint64_t)*tid;
+
+		if (thread_by_id(all, *tid))
+			continue;
+		table_add(&all->indexes, struct thread_index, &key)->index = all->threads.count;
+		vec_push(&all->threads,
+			 (struct stopped_thread){.stop.tracee.tid = *tid,
+						 .is_inert = thread_kind(all->process, *tid) ==
+							     THREAD_INERT});
+	}
 	return true;
 }
 
-/* A thread that waits in one of these may yet add or remove one, or have a child on its memory. */
-static bool
-changes_threads(long call)
+/* A thread resumes at its own pc, and later at each that a signal interrupted or a call left. */
+static void
+find_resume_points(struct stop_all *all, struct stopped_thread *thread)
 {
-	return call == SYS_clone || call == SYS_clone3 || call == SYS_vfork || call == SYS_exit ||
-	       call == SYS_execve || call == SYS_execveat;
+	stop_walk(&thread->stop, all->process, &all->stack);
+	if (!all->stack.complete)
+		stack_guess_rest(&all->stack, all->process, thread->stop.tracee.tid);
+	thread->in_way.count = 0;
+	vec_for_each (frame, &all->stack.frames)
+		if (all->is_in_way(all->context, frame->pc))
+			vec_push(&thread->in_way, frame->pc);
 }
 
-/* The file reads "running", or gives the system call, its arguments, and then sp and pc. */
-static bool
-is_blocked(const struct process *process, struct tracee *tracee)
+static void
+release_stopped(struct stop_all *all)
 {
-	AUTO_FREE char *path = xasprintf("/proc/%d/task/%d/syscall", process->pid, tracee->tid);
-	AUTO(buffer_deinit) struct buffer line = {0};
-	char *field;
+	for (size_t i = 0; i < all->threads.count; i++) {
+		siginfo_t info = {0};
 
-	if (!read_whole_file(path, 4096, &line))
-		return false;
-	buffer_put_string(&line, "");
-	if (changes_threads(strtol((char *)line.data, &field, 10)) || *field != ' ')
-		return false;
-	while (*field == ' ') {
-		tracee->regs.rsp = tracee->regs.rip;
-		tracee->regs.rip = strtoull(field + 1, &field, 16);
-	}
-	return tracee->regs.rip != 0;
-}
-
-static bool
-await_stops(struct world *world, const struct process *process, uint64_t deadline)
-{
-	for (;;) {
-		const uint64_t slice_end = MIN(clock_now() + SLICE, deadline);
-		pid_t late = 0;
-
-		vec_for_each (thread, &world->threads) {
-			if (thread->blocked ||
-			    tracee_wait(&thread->tracee, slice_end) != TRACEE_RUNNING)
-				continue;
-			thread->blocked = is_blocked(process, &thread->tracee);
-			if (!thread->blocked)
-				late = thread->tracee.tid;
-		}
-		if (!late)
-			return true;
-		if (slice_end == deadline)
-			return fail("thread %d did not stop in time; try again, or raise --timeout",
-				    late);
+		if (waitid(P_ALL, 0, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) != 0)
+			return;
+		struct stopped_thread *const thread = thread_by_id(all, info.si_pid);
+		if (!thread)
+			return;
+		stop_release(&thread->stop);
 	}
 }
 
-/* A listing can skip a thread while another exits, but the directory's link count cannot. */
-static bool
-listing_is_whole(const struct world *world, const struct process *process)
+/* Asking the kernel who has stopped takes a look at every thread, so wait for its signal. */
+void
+stop_all_idle(struct stop_all *all, uint64_t duration)
 {
-	AUTO_FREE char *path = xasprintf("/proc/%d/task", process->pid);
-	struct stat status;
+	const uint64_t end = clock_now() + duration;
+	sigset_t child;
 
-	return stat(path, &status) == 0 && status.st_nlink == world->listed.count + 2;
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	for (uint64_t now = end - duration; now <= end; now = clock_now() + 1) {
+		const struct timespec left = {(time_t)((end - now) / SECOND),
+					      (long)((end - now) % SECOND)};
+
+		if (sigtimedwait(&child, NULL, &left) == SIGCHLD)
+			release_stopped(all);
+	}
 }
 
-/* Interrupts the threads that began meanwhile, and says whether there was none. */
-static enum world_state
-catch_newcomers(struct world *world, const struct process *process, bool *ret_none)
+/* Returns how many threads are left that do not sleep. */
+static size_t
+pass_over_sleepers(struct stop_all *all)
 {
-	if (!proc_list_threads(process->pid, &world->listed))
-		return WORLD_FAILED;
-	*ret_none = listing_is_whole(world, process);
-	vec_for_each (tid, &world->listed) {
-		if (table_find(&world->attached, tid))
+	size_t awake = 0;
+
+	vec_for_each (thread, &all->threads) {
+		if (!needs_stopping(thread))
 			continue;
-		const enum thread_kind kind = thread_kind(process, *tid);
-		if (kind == THREAD_INERT)
-			continue;
-		/* Even one that is gone by now may have started another first. */
-		*ret_none = false;
-		if (kind != THREAD_GONE && !interrupt(world, process, *tid))
-			return WORLD_BUSY;
+		if (stop_if_sleeping(&thread->stop, all->process))
+			find_resume_points(all, thread);
+		else
+			stop_release(&thread->stop);
+		stop_all_idle(all, 0);
 	}
-	return WORLD_STOPPED;
+	release_stopped(all);
+	vec_for_each (thread, &all->threads)
+		awake += needs_stopping(thread);
+	return awake;
 }
 
-enum world_state
-world_stop(struct world *world, const struct process *process, uint64_t patience)
+/* Some wake during a long pass.  The next is shorter, so fewer do. */
+bool
+stop_all_sleepers(struct stop_all *all)
 {
-	*world = (struct world){0};
-	const bool listed = list_user_threads(process, &world->listed);
+	if (!list_threads(all))
+		return false;
+	for (size_t pass = 0, before = all->threads.count; pass < MAX_PASSES; pass++) {
+		const size_t awake = pass_over_sleepers(all);
 
-	worker_begin_critical();
-	world->started = clock_now();
-	if (!listed)
-		return WORLD_FAILED;
-	vec_for_each (tid, &world->listed)
-		if (!interrupt(world, process, *tid))
-			return WORLD_BUSY;
-
-	/* Each thread takes its time to stop, even on an idle machine. */
-	const uint64_t deadline = clock_now() + patience + world->threads.count * MILLISECOND / 20;
-	for (bool complete = false; await_stops(world, process, deadline);) {
-		const enum world_state state = catch_newcomers(world, process, &complete);
-
-		if (state != WORLD_STOPPED || complete)
-			return state;
-		if (clock_now() >= deadline) {
-			fail("the threads of process %d keep changing; try again", process->pid);
+		if (!awake || awake >= before)
 			break;
-		}
+		before = awake;
 	}
-	return WORLD_BUSY;
+	return true;
 }
 
-/* Returns a thread that is yet to stop, or 0. */
-static pid_t
-release_stragglers(struct world *world)
+void
+stop_all_rehearse(struct stop_all *all)
 {
-	const uint64_t slice_end = clock_now() + SLICE;
-	pid_t late = 0;
+	vec_for_each (thread, &all->threads) {
+		struct stop *const stop = &thread->stop;
+		const uint64_t deadline = clock_now() + REHEARSAL_PATIENCE;
 
-	vec_for_each (thread, &world->threads) {
-		if (tracee_wait(&thread->tracee, slice_end) == TRACEE_RUNNING)
-			late = thread->tracee.tid;
-		tracee_release(&thread->tracee);
+		if (!needs_stopping(thread) || !stop_attach(stop, all->process))
+			continue;
+		while (!stop_advance(stop, all->process) && clock_now() < deadline)
+			tracee_wait(&stop->tracee, clock_now() + STOP_LOOK_INTERVAL);
+		if (stop->asleep || stop->tracee.state == TRACEE_HELD)
+			find_resume_points(all, thread);
+		if (!stop->asleep)
+			stop_release(stop);
+		release_stopped(all);
+	}
+}
+
+/* Returns a thread that is yet to stop, or NULL. */
+static struct stop *
+advance_awake(struct stop_all *all)
+{
+	struct stop *late = NULL;
+
+	vec_for_each (index, &all->awake) {
+		struct stop *const stop = &all->threads.items[*index].stop;
+
+		if (!stop_attach(stop, all->process) || !stop_advance(stop, all->process))
+			late = stop;
+		/* The first request can take milliseconds, but nobody stands still yet. */
+		if (!all->started)
+			all->started = clock_now();
 	}
 	return late;
 }
 
-bool
-world_resume(struct world *world, const struct process *process, uint64_t *ret)
+static bool
+await_awake(struct stop_all *all, uint64_t patience)
 {
-	/* Sleepers first: a busy thread may take our CPU as soon as it is free. */
-	vec_for_each (thread, &world->threads)
-		if (tracee_wait(&thread->tracee, 0) == TRACEE_HELD &&
-		    tracee_was_asleep(&thread->tracee))
-			tracee_release(&thread->tracee);
-	vec_for_each (thread, &world->threads)
-		tracee_release(&thread->tracee);
-	*ret = clock_now() - world->started;
+	for (struct stop *late; (late = advance_awake(all));) {
+		if (clock_now() - all->started >= patience + all->awake.count * PATIENCE_PER_THREAD)
+			return (late->tracee.state != TRACEE_FREE ||
+				stop_attach(late, all->process)) &&
+			       stop_explain_delay(late);
+		if (late->tracee.state == TRACEE_FREE)
+			usleep(STOP_LOOK_INTERVAL / MICROSECOND);
+		tracee_wait(&late->tracee, clock_now() + STOP_LOOK_INTERVAL);
+	}
+	return true;
+}
 
-	const uint64_t deadline = clock_now() + process->timeout;
-	pid_t late;
-	while ((late = release_stragglers(world)) && clock_now() < deadline)
-		continue;
-	worker_end_critical();
-	vec_deinit(&world->threads);
-	table_deinit(&world->attached);
-	vec_deinit(&world->listed);
-	return !late || fail("thread %d did not stop in time; it is stuck in the kernel", late);
+/*
+ * A listing is slow, and can skip a thread while another exits, but the directory's link count is
+ * neither.  A thread that we trace counts until we have seen it exit.
+ */
+static bool
+knows_every_thread(const struct stop_all *all)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/task", all->process->pid);
+	struct stat status;
+	nlink_t links = 2;
+
+	if (stat(path, &status) != 0)
+		return false;
+	vec_for_each (thread, &all->threads) {
+		const struct tracee *const tracee = &thread->stop.tracee;
+
+		links += (!thread->is_inert && tracee->state != TRACEE_GONE) ||
+			 syscall(SYS_tgkill, all->process->pid, tracee->tid, 0) == 0;
+	}
+	return links == status.st_nlink;
+}
+
+bool
+stop_all_others(struct stop_all *all, uint64_t patience)
+{
+	all->awake.count = 0;
+	all->started = 0;
+	for (size_t next = 0;;) {
+		for (; next < all->threads.count; next++) {
+			struct stopped_thread *const thread = &all->threads.items[next];
+
+			thread->was_asleep = thread->stop.asleep;
+			if (needs_stopping(thread))
+				vec_push(&all->awake, next);
+		}
+		if (!await_awake(all, patience))
+			return false;
+		if (!all->started)
+			all->started = clock_now();
+		if (knows_every_thread(all))
+			return true;
+		if (clock_now() - all->started >= patience + all->awake.count * PATIENCE_PER_THREAD)
+			return fail_as(FAILURE_BUSY,
+				       "the threads of process %d keep changing; try again",
+				       all->process->pid);
+		if (!list_threads(all))
+			return false;
+	}
+}
+
+size_t
+stop_all_inspect(struct stop_all *all, struct resume_points *ret_in_way, pid_t *ret_traced)
+{
+	size_t count = 0;
+
+	ret_in_way->count = 0;
+	vec_for_each (thread, &all->threads) {
+		if (thread->is_inert || thread->stop.tracee.state == TRACEE_GONE)
+			continue;
+		if (!thread->was_asleep)
+			find_resume_points(all, thread);
+		vec_for_each (pc, &thread->in_way)
+			vec_push(ret_in_way, *pc);
+		*ret_traced = thread->stop.tracee.tid;
+		count++;
+	}
+	return count;
+}
+
+uint64_t
+stop_all_resume(struct stop_all *all)
+{
+	/* Those that were interrupted in their sleep first: a busy one may take our CPU. */
+	vec_for_each (index, &all->awake) {
+		struct tracee *const tracee = &all->threads.items[*index].stop.tracee;
+
+		if (tracee->state == TRACEE_HELD && tracee_was_asleep(tracee))
+			tracee_release(tracee);
+	}
+	vec_for_each (index, &all->awake)
+		tracee_release(&all->threads.items[*index].stop.tracee);
+	release_stopped(all);
+
+	const uint64_t length = all->started ? clock_now() - all->started : 0;
+	vec_for_each (index, &all->awake) {
+		stop_release(&all->threads.items[*index].stop);
+		stop_all_idle(all, 0);
+	}
+	return length;
+}
+
+void
+stop_all_deinit(struct stop_all *all)
+{
+	const uint64_t deadline = clock_now() + all->process->timeout;
+
+	vec_for_each (thread, &all->threads) {
+		stop_release(&thread->stop);
+		stop_all_idle(all, 0);
+	}
+	/* Waiting for one thread must not keep another that has stopped meanwhile. */
+	vec_for_each (thread, &all->threads)
+		while (stop_is_unsettled(&thread->stop, all->process) && clock_now() < deadline)
+			stop_all_idle(all, STOP_LOOK_INTERVAL);
+	release_stopped(all);
+	vec_for_each (thread, &all->threads)
+		vec_deinit(&thread->in_way);
+	vec_deinit(&all->threads);
+	table_deinit(&all->indexes);
+	vec_deinit(&all->awake);
+	stack_deinit(&all->stack);
 }

@@ -1,85 +1,167 @@
 #include "ocolos-swap/process/stop_one.h"
 
+#include <sys/param.h>
+#include <sys/syscall.h>
+
 #include <errno.h>
-#include <signal.h>
-#include <stdio.h>
 #include <unistd.h>
 
-#include "lib/base/clock.h"
-#include "lib/base/file.h"
-#include "ocolos-swap/process/worker.h"
+#include "lib/proc/tracer.h"
+#include "lib/proc/urgent.h"
 
-/* From the kernel's task flags. */
-enum { PF_IO_WORKER = 0x10, PF_USER_WORKER = 0x4000 };
+/* How long to wait for a call to end: any that would return short, or one with a timer. */
+#define WAIT_FOR_TRANSFER (20 * MILLISECOND)
+#define LONGEST_TIMER_AWAITED (1500 * MILLISECOND)
 
-enum thread_kind
-thread_kind(const struct process *process, pid_t tid)
-{
-	AUTO_FREE char *path = xasprintf("/proc/%d/task/%d/stat", process->pid, tid);
-	AUTO(buffer_deinit) struct buffer line = {0};
-	unsigned flags;
-	char state;
-
-	if (!read_whole_file(path, 4096, &line))
-		return THREAD_GONE;
-	buffer_put_string(&line, "");
-	const char *const fields = strrchr((char *)line.data, ')');
-	if (!fields || sscanf(fields, ") %c %*d %*d %*d %*d %*d %u", &state, &flags) != 2)
-		return THREAD_GONE;
-	if (state == 'Z' || state == 'X')
-		return tid == process->pid ? THREAD_INERT : THREAD_GONE;
-	if (flags & (PF_IO_WORKER | PF_USER_WORKER))
-		return THREAD_INERT;
-	return state == 'D' ? THREAD_USER_BLOCKED : THREAD_USER;
-}
-
-bool
-list_user_threads(const struct process *process, struct thread_ids *ret)
-{
-	size_t kept = 0;
-
-	if (!proc_list_threads(process->pid, ret))
-		return false;
-	for (size_t i = 0; i < ret->count; i++)
-		if (thread_kind(process, ret->items[i]) >= THREAD_USER)
-			ret->items[kept++] = ret->items[i];
-	ret->count = kept;
-	return true;
-}
+struct visiting {
+	struct process *process;
+	const struct visitor *visitor;
+	struct stop stop;
+	enum visit result;
+	bool visited;
+};
 
 /* Since it was listed, the id may have gone to another process, or the program been replaced. */
 static bool
 is_still_ours(const struct process *process, pid_t tid)
 {
-	return (tgkill(process->pid, tid, 0) == 0 || errno != ESRCH) &&
+	return (syscall(SYS_tgkill, process->pid, tid, 0) == 0 || errno != ESRCH) &&
 	       process_check_alive(process);
+}
+
+static bool
+await_stop(struct stop *stop, struct process *process)
+{
+	const uint64_t start = clock_now();
+
+	while (!stop_advance(stop, process) && !stop->spared) {
+		const uint64_t waited = clock_now() - start;
+
+		if (waited >= process->timeout)
+			return stop_explain_delay(stop);
+		if (thread_kind(process, stop->tracee.tid) != THREAD_USER)
+			break;
+		tracee_wait(&stop->tracee, clock_now() + STOP_LOOK_INTERVAL + waited / 8);
+	}
+	return true;
+}
+
+/* The timeout of an epoll_wait(2) that will soon end by itself, or 0. */
+static uint64_t
+short_timer_of(const struct proc_sleep *sleep)
+{
+	const uint64_t timeout = (uint32_t)sleep->arguments[3] * MILLISECOND;
+
+	return (sleep->number == SYS_epoll_wait || sleep->number == SYS_epoll_pwait) &&
+			       timeout <= LONGEST_TIMER_AWAITED
+		       ? timeout + WAIT_FOR_TRANSFER
+		       : 0;
+}
+
+/* It cannot go on to another call first, which a bare interrupt would have to risk. */
+static void
+wake(struct visiting *visiting)
+{
+	struct stop *const stop = &visiting->stop;
+	const enum interrupt_effect effect = sleep_interrupt_effect(&stop->sleep);
+
+	if (stop->tracee.interrupted ||
+	    (effect != INTERRUPT_HARMLESS && visiting->visitor->is_optional))
+		return;
+	if (effect == INTERRUPT_SHORTENS) {
+		tracee_wait(&stop->tracee, clock_now() + WAIT_FOR_TRANSFER);
+		return;
+	}
+	tracee_wait(&stop->tracee, clock_now() + short_timer_of(&stop->sleep));
+	tracee_interrupt(&stop->tracee);
+	stop->asleep = false;
+	await_stop(stop, visiting->process);
+}
+
+static enum visit
+visit_stopped(struct visiting *visiting)
+{
+	struct process *const process = visiting->process;
+	const struct visitor *const visitor = visiting->visitor;
+	struct stop *const stop = &visiting->stop;
+	enum visit result = VISIT_NEXT;
+
+	if (!is_still_ours(process, stop->tracee.tid))
+		return VISIT_NEXT;
+	if (stop->asleep && visitor->asleep) {
+		visiting->visited = true;
+		result = visitor->asleep(process, stop, visitor->context);
+		if (result != VISIT_NEXT)
+			return result == VISIT_FAILED ? result : VISIT_NEXT;
+	}
+	if (stop->asleep)
+		wake(visiting);
+	if (stop->tracee.state != TRACEE_HELD || !process_check_alive(process))
+		return VISIT_NEXT;
+
+	const uint64_t start = clock_now();
+	visiting->visited = true;
+	result = visitor->held(process, &stop->tracee, visitor->context);
+	tracee_release(&stop->tracee);
+	process->longest_hold = MAX(process->longest_hold, clock_now() - start);
+	return result;
+}
+
+static void
+let_go(struct stop *stop, const struct process *process)
+{
+	const uint64_t deadline = clock_now() + process->timeout;
+
+	while (stop_is_unsettled(stop, process) && clock_now() < deadline)
+		tracee_wait(&stop->tracee, clock_now() + MILLISECOND);
+	stop_release(stop);
+}
+
+static bool
+trace_visit(void *context)
+{
+	struct visiting *const visiting = context;
+	struct urgency urgency;
+
+	urgent_begin(&urgency);
+	if (stop_attach(&visiting->stop, visiting->process))
+		visiting->result = await_stop(&visiting->stop, visiting->process)
+					   ? visit_stopped(visiting)
+					   : VISIT_FAILED;
+	/* Letting go reads /proc, which may record a failure of its own. */
+	const enum failure_kind kind = failure_kind();
+	AUTO_FREE char *cause = xstrdup(failure());
+	let_go(&visiting->stop, visiting->process);
+	urgent_end(&urgency);
+	return visiting->result != VISIT_FAILED || fail_as(kind, "%s", cause);
 }
 
 enum visit
 visit_thread(struct process *process, pid_t tid, const struct visitor *visitor)
 {
-	enum visit result = VISIT_NEXT;
-	struct tracee tracee;
+	struct visiting visiting = {process, visitor, .stop.tracee.tid = tid};
 
-	worker_begin_critical();
-	const int error = tracee_hold(&tracee, tid, clock_now() + process->timeout);
-	const uint64_t start = clock_now();
-	const bool held = !error && is_still_ours(process, tid);
-	if (held)
-		result = visitor->held(process, &tracee, visitor->context);
-	tracee_release(&tracee);
-	const uint64_t duration = clock_now() - start;
-	worker_end_critical();
-
-	if (error == ETIMEDOUT) {
-		fail("thread %d did not stop in time; it is stuck in the kernel", tid);
+	if (!tracer_run(trace_visit, &visiting))
 		return VISIT_FAILED;
-	}
-	if (held && duration > process->longest_hold)
-		process->longest_hold = duration;
-	if (held && result != VISIT_FAILED && visitor->released)
+	if (visiting.visited && visitor->released)
 		visitor->released(process, visitor->context);
-	return result;
+	return visiting.result;
+}
+
+/* Nobody misses a thread that has nothing to do. */
+enum reluctance { IDLE, RUNNING, HAS_TIMEOUT, IN_TRANSFER, RELUCTANCE_COUNT };
+
+static enum reluctance
+reluctance_of(const struct process *process, pid_t tid)
+{
+	static const enum reluctance by_effect[] = {[INTERRUPT_HARMLESS] = IDLE,
+						    [INTERRUPT_DELAYS] = HAS_TIMEOUT,
+						    [INTERRUPT_SHORTENS] = IN_TRANSFER};
+	struct proc_sleep sleep;
+
+	return proc_read_sleep(process->pid, tid, &sleep)
+		       ? by_effect[sleep_interrupt_effect(&sleep)]
+		       : RUNNING;
 }
 
 enum visit
@@ -90,8 +172,14 @@ visit_threads(struct process *process, const struct visitor *visitor)
 
 	if (!process_check_alive(process) || !proc_list_threads(process->pid, &threads))
 		return VISIT_FAILED;
-	for (size_t i = 0; i < threads.count && result == VISIT_NEXT; i++)
-		if (thread_kind(process, threads.items[i]) == THREAD_USER)
-			result = visit_thread(process, threads.items[i], visitor);
+	for (enum reluctance most = IDLE; most < RELUCTANCE_COUNT; most++) {
+		vec_for_each (tid, &threads) {
+			if (result != VISIT_NEXT || !*tid || reluctance_of(process, *tid) > most)
+				continue;
+			if (thread_kind(process, *tid) == THREAD_USER)
+				result = visit_thread(process, *tid, visitor);
+			*tid = 0;
+		}
+	}
 	return result;
 }

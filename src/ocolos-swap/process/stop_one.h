@@ -1,20 +1,7 @@
-/* Stopping the target's threads one at a time, while the others run. */
+/* Stopping the process's threads one at a time, while the others run. */
 #pragma once
 
-#include "lib/proc/tracee.h"
-#include "ocolos-swap/process/process.h"
-
-enum thread_kind {
-	THREAD_GONE,
-	THREAD_INERT, /* a main thread that has exited, or the kernel's worker for io_uring */
-	THREAD_USER,
-	THREAD_USER_BLOCKED, /* in a wait that no signal ends, as for a disk */
-};
-
-enum thread_kind thread_kind(const struct process *process, pid_t tid);
-
-/* The threads that run the program's code. */
-MUST_CHECK bool list_user_threads(const struct process *process, struct thread_ids *ret);
+#include "ocolos-swap/process/stop.h"
 
 enum visit {
 	VISIT_NEXT,   /* go on to the next thread */
@@ -28,13 +15,20 @@ struct visitor {
 	/* Optional: runs after the thread was released. */
 	void (*released)(struct process *, void *context);
 	void *context;
+	/*
+	 * Optional: runs first for a thread that sleeps, and cannot get back to user code
+	 * meanwhile. After VISIT_NEXT the thread is woken for `held`, if that does it no harm.
+	 */
+	enum visit (*asleep)(struct process *, const struct stop *, void *context);
+	/* The work can be done without, so it is not worth starting a call's timeout again. */
+	bool is_optional;
 };
 
 /*
- * Holds one thread for the visitor.  A thread that has exited, or that a sampler has at the
- * moment, is passed over.  After VISIT_FAILED exit soon: a thread may be yet to stop.
+ * Holds one thread for the visitor.  It is passed over if it has exited, if a sampler has it at the
+ * moment, or if it stays in a call that would return short.
  */
 enum visit visit_thread(struct process *process, pid_t tid, const struct visitor *visitor);
 
-/* The same for each thread in turn, but for those that are blocked. */
+/* The same for each thread that is not blocked, beginning with those that will mind it least. */
 enum visit visit_threads(struct process *process, const struct visitor *visitor);

@@ -247,7 +247,7 @@ stack_guess_rest(struct stack *stack, const struct process *process, pid_t tid)
 	     offset += sizeof(word)) {
 		struct object *const object = word ? object_containing(process, word) : NULL;
 
-		if (object && object->generations.count)
+		if (object && object->image)
 			vec_push(&stack->frames, (struct frame){word, 0, object});
 	}
 }

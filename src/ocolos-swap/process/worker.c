@@ -1,10 +1,10 @@
 #include "ocolos-swap/process/worker.h"
 
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <errno.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,10 +13,6 @@
 #include "cli/cli.h"
 #include "lib/base/diag.h"
 #include "lib/proc/tracee.h"
-
-static sigset_t usual_mask;
-static int usual_policy;
-static struct sched_param usual_priority;
 
 static _Noreturn void
 follow(pid_t worker)
@@ -31,10 +27,23 @@ follow(pid_t worker)
 	die("the worker process ended by signal %d", WTERMSIG(status));
 }
 
+/* Each sleeping thread takes one. */
+static void
+allow_many_descriptors(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
 void
 worker_start(void)
 {
 	const pid_t parent = getpid();
+	sigset_t term;
 
 	tracee_prepare();
 	const pid_t worker = fork();
@@ -47,31 +56,11 @@ worker_start(void)
 	setpgid(0, 0);
 	signal(SIGTTOU, SIG_IGN);
 	signal(SIGTERM, SIG_DFL);
-	sigprocmask(SIG_SETMASK, NULL, &usual_mask);
-	sigdelset(&usual_mask, SIGTERM);
-	sigprocmask(SIG_SETMASK, &usual_mask, NULL);
+	sigemptyset(&term);
+	sigaddset(&term, SIGTERM);
+	sigprocmask(SIG_UNBLOCK, &term, NULL);
 	prctl(PR_SET_PDEATHSIG, SIGTERM);
 	if (getppid() != parent)
 		exit(EXIT_FAILURE);
-	usual_policy = sched_getscheduler(0);
-	sched_getparam(0, &usual_priority);
-}
-
-void
-worker_begin_critical(void)
-{
-	const struct sched_param lowest = {.sched_priority = 1};
-	sigset_t all;
-
-	sigfillset(&all);
-	sigprocmask(SIG_SETMASK, &all, NULL);
-	if (!usual_priority.sched_priority)
-		sched_setscheduler(0, SCHED_FIFO, &lowest);
-}
-
-void
-worker_end_critical(void)
-{
-	sched_setscheduler(0, usual_policy, &usual_priority);
-	sigprocmask(SIG_SETMASK, &usual_mask, NULL);
+	allow_many_descriptors();
 }
