@@ -13,6 +13,10 @@
 #include "ocolos-swap/patch/patch.h"
 #include "ocolos-swap/process/pause.h"
 
+#ifndef LOAD_PER_OBJECT
+#define retire_generations(process, object, active) retire_generations(process, active)
+#endif
+
 /* One swap or rollback. */
 struct job {
 	struct process *process;
@@ -66,7 +70,7 @@ finish(struct job *job, bool may_borrow)
 	struct process *const process = job->process;
 
 	if (!frames_move(process, job->object, job->generation, &job->frames) ||
-	    (may_borrow && !retire_generations(process, job->generation))) {
+	    (may_borrow && !retire_generations(process, job->object, job->generation))) {
 		if (!process_check_alive(process))
 			return false;
 		say("warning: %s", failure());
@@ -112,6 +116,33 @@ check_text(const struct process *process, struct object *object, const struct im
 	       explain_foreign_change(object, present.foreign);
 }
 
+#ifdef LOAD_PER_OBJECT
+static struct load_options
+load_options_of(const struct swap_options *options)
+{
+	return (struct load_options){options->store, options->original, options->huge_pages,
+				     options->ignore_seccomp};
+}
+
+static bool
+check_means(struct process *process, const struct swap_options *options)
+{
+	const struct load_options how = load_options_of(options);
+
+	return pause_check(process) && load_check_process(process, &how);
+}
+
+static bool
+load(struct job *job, const struct image *bolted, const struct swap_options *options)
+{
+	const struct load_options how = load_options_of(options);
+
+	return options->check_only
+		       ? load_check(job->process, job->object, bolted, &how) &&
+				 pause_check(job->process)
+		       : load_generation(job->process, job->object, bolted, &how, &job->generation);
+}
+#else
 static bool
 check_means(struct process *process, const struct swap_options *options)
 {
@@ -146,6 +177,7 @@ load(struct job *job, const struct image *bolted, const struct swap_options *opt
 	store_clean(&store);
 	return load_generation(process, &store, &generation, options->huge_pages, &job->generation);
 }
+#endif
 
 static bool
 add_object(struct job *job, struct object *object, bool with_slots)

@@ -124,12 +124,23 @@ object_open_file(const struct object *object, struct image *ret)
 	return false;
 }
 
+/* With no build-id, the note has the hash that stands in for one, or in version 1 nothing. */
+static bool
+names_build(struct bytes id, const struct image *image)
+{
+	if (image->build_id.size || !id.size)
+		return bytes_equal(id, image->build_id);
+	const struct build_id_text identity = build_identity(image);
+	return bytes_equal(id,
+			   (struct bytes){(const uint8_t *)identity.text, strlen(identity.text)});
+}
+
 bool
 generation_fits(const struct object *generation, const struct object *object)
 {
 	return generation->has_patches && object->image && object->role != OBJECT_GENERATION &&
 	       generation->owner_bias == object->bias &&
-	       bytes_equal(generation->owner_build_id, object->image->build_id);
+	       names_build(generation->owner_build_id, object->image);
 }
 
 /* An editor of binaries leaves the build-id as it was. */
