@@ -68,7 +68,7 @@ for release in 19 22; do
 		ran run_all new
 	'
 
-	test_expect_success BOLT$release "BOLT $release: a switch moves, computed goto does not" '
+	test_expect_success BOLT$release "BOLT $release: a switch moves, labels that become values do not" '
 		ran switches new &&
 		test_grep "^left computed-goto label_table$" plan &&
 		test_grep "^left computed-goto label_value$" plan &&

@@ -25,6 +25,8 @@ enum insn_kind {
 	INSN_OTHER,
 	INSN_NOP,
 	INSN_MOVE,
+	INSN_WIDEN, /* a move of 32 signed bits to 64 */
+	INSN_ADD,
 	INSN_LOAD_ADDRESS,
 	INSN_SYSTEM_CALL,
 	INSN_BEGIN_TRANSACTION,
@@ -71,11 +73,13 @@ struct operands {
 	struct {
 		struct field items[2];
 		uint8_t count;
-	} fields;                   /* a memory operand's comes first */
-	int8_t source, destination; /* of moves and indirect jumps and calls, if registers */
-	int8_t base;                /* of its memory operand */
-	int32_t displacement;       /* from that base */
-	int32_t stack_growth;       /* in bytes; a call's is 0 */
+	} fields; /* a memory operand's comes first */
+	int8_t source,
+		destination;  /* of moves, additions and indirect jumps and calls, if registers */
+	int8_t base;          /* of its memory operand, if that has no index */
+	int8_t array;         /* the base of one that has */
+	int32_t displacement; /* from that base */
+	int32_t stack_growth; /* in bytes; a call's is 0 */
 };
 
 /* Decodes the start of `code`, which lies at `address`; false if it is no instruction. */

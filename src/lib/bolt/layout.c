@@ -2,6 +2,7 @@
 
 #include "lib/bolt/bolted.h"
 #include "lib/bolt/generation_note.h"
+#include "lib/elf/build.h"
 
 /* What the symbols, or a generation's note, say of one BAT table. */
 struct piece {
@@ -219,6 +220,18 @@ check_remains(const struct image *bolted, const struct image *original)
 		    bolted->path, original->path);
 }
 
+/* Release 0.1.0 recorded nothing for an original with no build-id. */
+static bool
+names_build(struct bytes id, const struct image *original)
+{
+	if (!id.size || original->build_id.size)
+		return bytes_equal(id, original->build_id);
+
+	const struct build_id_text identity = build_identity(original);
+	return bytes_equal(id,
+			   (struct bytes){(const uint8_t *)identity.text, strlen(identity.text)});
+}
+
 bool
 layout_check_origin(const struct image *image, const struct image *original, bool ignore_build_id)
 {
@@ -229,7 +242,7 @@ layout_check_origin(const struct image *image, const struct image *original, boo
 		return false;
 
 	const struct bytes id = is_generation ? note.original_build_id : image->build_id;
-	if (!ignore_build_id && !(is_generation ? bytes_equal(id, original->build_id)
+	if (!ignore_build_id && !(is_generation ? names_build(id, original)
 						: build_id_is_bolted_from(id, original->build_id)))
 		return fail("%s (build-id %s) was not made from %s (build-id %s); name the "
 			    "executable that llvm-bolt was given",

@@ -37,17 +37,31 @@ add_named_functions(struct program *program)
 	}
 }
 
-static const char *
-relocation_name(const struct image *image, const struct section *relocations,
-		const Elf64_Rela *relocation)
+struct symbol
+symbol_in_table(const struct image *image, const struct section *table, size_t index)
 {
-	if (relocations->header.sh_link >= image->sections.count)
-		return "";
+	Elf64_Sym raw;
 
-	const struct section *const symbols = &image->sections.items[relocations->header.sh_link];
-	struct cursor cursor = cursor_over(symbols->bytes);
-	cursor_seek(&cursor, ELF64_R_SYM(relocation->r_info) * sizeof(Elf64_Sym));
-	return image_string(image, symbols->header.sh_link, cursor_u32(&cursor));
+	if (index >= table->bytes.size / sizeof(raw))
+		return (struct symbol){"", ""};
+	memcpy(&raw, table->bytes.data + index * sizeof(raw), sizeof(raw));
+	return (struct symbol){image_string(image, table->header.sh_link, raw.st_name),
+			       "",
+			       raw.st_value,
+			       raw.st_size,
+			       raw.st_shndx,
+			       ELF64_ST_TYPE(raw.st_info),
+			       ELF64_ST_BIND(raw.st_info)};
+}
+
+struct symbol
+relocation_symbol(const struct image *image, const struct section *relocations, uint64_t info)
+{
+	const size_t table = relocations->header.sh_link;
+
+	return table < image->sections.count
+		       ? symbol_in_table(image, &image->sections.items[table], ELF64_R_SYM(info))
+		       : (struct symbol){"", ""};
 }
 
 static void
@@ -63,7 +77,9 @@ find_got_slots(const struct program *program, struct table *slots)
 			       sizeof(relocation));
 			if (reloc_kind_of(ELF64_R_TYPE(relocation.r_info)) == RELOC_GOT_SLOT)
 				table_get(slots, struct got_slot, &relocation.r_offset)->name =
-					relocation_name(&program->image, section, &relocation);
+					relocation_symbol(&program->image, section,
+							  relocation.r_info)
+						.name;
 		}
 	}
 }

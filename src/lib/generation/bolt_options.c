@@ -7,8 +7,15 @@
 
 #include "lib/bolt/bolted.h"
 #include "lib/bolt/layout.h"
+#include "lib/elf/recovery_note.h"
 #include "lib/generation/bolt_options.h"
-#include "lib/generation/movability.h"
+
+enum {
+	FIRST_TO_MOVE_PIC_LABELS = 21,
+	/* llvm-bolt compiles each pattern again for each function, and a command line has a limit.
+	 */
+	MOST_OPTIONAL_SKIPS = 200,
+};
 
 static const char *const recommended[] = {
 	"-enable-bat",
@@ -140,17 +147,80 @@ print_skip(const char *name, FILE *out)
 	fputc('\n', out);
 }
 
-bool
-bolt_options_print(struct program *program, FILE *out)
+enum obstacle
+bolt_options_skip(const struct movability *movability, const struct function *function,
+		  unsigned release)
 {
+	const struct function_facts *facts = facts_of(movability, function);
+	const struct image *image = &movability->program->image;
+
+	switch (facts->obstacle) {
+	case OBSTACLE_COMPUTED_GOTO:
+	case OBSTACLE_TRANSACTION:
+	case OBSTACLE_SKIPPED_PREFIX:
+	case OBSTACLE_NOT_RECOVERED:
+	case OBSTACLE_RETURN_ADDRESS:
+	case OBSTACLE_PC_TABLE:
+		return facts->obstacle;
+	default:
+		/* It gives up at a dynamic relocation that names a label. */
+		return facts->has_label_table && image_is_pie(image) &&
+				       (facts->obstacle || release < FIRST_TO_MOVE_PIC_LABELS)
+			       ? OBSTACLE_COMPUTED_GOTO
+			       : OBSTACLE_NONE;
+	}
+}
+
+/* BOLT takes such a function without complaint, and a generation drops the copy. */
+static bool
+is_optional(enum obstacle obstacle)
+{
+	return obstacle == OBSTACLE_RETURN_ADDRESS || obstacle == OBSTACLE_PC_TABLE;
+}
+
+/* Returns whether it has any. */
+static bool
+clear_doubted(const struct program *program, enum obstacle *skips)
+{
+	bool has_any = false;
+
+	for (size_t i = 0; i < program->symbols.count; i++) {
+		const struct symbol *symbol = &program->symbols.items[i];
+		const struct function *function =
+			strncmp(symbol->name, RECOVERY_STAY_PREFIX, strlen(RECOVERY_STAY_PREFIX)) ==
+					0
+				? function_by_address(program, symbol->address)
+				: NULL;
+
+		if (function)
+			skips[function - program->functions.items] = OBSTACLE_NONE;
+		has_any |= function != NULL;
+	}
+	return has_any;
+}
+
+bool
+bolt_options_print_for(struct program *program, unsigned release, FILE *out)
+{
+	const struct function *const functions = program->functions.items;
+	const size_t count = program->functions.count;
 	AUTO(movability_deinit) struct movability movability = {0};
+	AUTO_FREE enum obstacle *skips = xcalloc(count + 1, sizeof(*skips));
+	size_t optional = 0;
 
 	if (!movability_init(&movability, program))
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(recommended); i++)
 		fprintf(out, "%s\n", recommended[i]);
-	vec_for_each (function, &program->functions)
-		if (function->symbol && facts_rule_out_bolt(facts_of(&movability, function)))
-			print_skip(program_profile_name(program, function), out);
+	for (size_t i = 0; i < count; i++) {
+		if (functions[i].symbol)
+			skips[i] = bolt_options_skip(&movability, &functions[i], release);
+		optional += is_optional(skips[i]);
+	}
+	if (clear_doubted(program, skips))
+		fputs("-skip-funcs=" RECOVERY_STAY_PREFIX ".+\n", out);
+	for (size_t i = 0; i < count; i++)
+		if (skips[i] && (!is_optional(skips[i]) || optional <= MOST_OPTIONAL_SKIPS))
+			print_skip(program_profile_name(program, &functions[i]), out);
 	return true;
 }

@@ -3,10 +3,18 @@
 
 #include <stdio.h>
 
-#include "lib/bolt/program.h"
+#include "lib/generation/movability.h"
 
 /* Checks the command line that llvm-bolt recorded in its output against the safe options. */
 MUST_CHECK bool bolt_options_check(const struct image *bolted);
 
-/* Prints the options to use for the program, one a line, free of blanks and shell patterns. */
-MUST_CHECK bool bolt_options_print(struct program *program, FILE *out);
+/*
+ * Prints the options to use for the program, one a line, free of blanks.  They suit every release
+ * of llvm-bolt from 19 on, or from `release` on if that is not 0.
+ */
+MUST_CHECK bool bolt_options_print_for(struct program *program, unsigned release, FILE *out);
+#define bolt_options_print(program, out) bolt_options_print_for(program, 0, out)
+
+/* Whether those options may tell BOLT to skip the function, and for what reason. */
+enum obstacle bolt_options_skip(const struct movability *movability,
+				const struct function *function, unsigned release);

@@ -102,27 +102,31 @@ compare_step(struct comparison *comparison, struct pair pair)
 	       (old.flow != FLOW_CALL || have_one_owner(comparison, old.target, new.target));
 }
 
-/*
- * Only BAT tells where switches and exceptions lead.  A block that BOLT made for a lone jump bears
- * the offset of some other block, and has nothing to check.
- */
+/* A block that BOLT made for a lone jump bears the offset of some other block. */
+static bool
+starts_true_block(const struct layout *layout, const struct fragment *fragment,
+		  const struct bat_entry *entry)
+{
+	const uint64_t address = fragment->address + entry->output;
+	struct instruction first;
+
+	return !entry->is_branch && entry->input < fragment->function->size &&
+	       entry->output < fragment->size &&
+	       insn_decode(image_bytes_at(&layout->image, address), address, &first) &&
+	       first.flow != FLOW_JUMP;
+}
+
+/* Only BAT tells where switches, gotos and exceptions lead. */
 static void
 expect_blocks_alike(struct comparison *comparison, const struct fragment *fragment)
 {
 	const struct layout *const layout = comparison->layout;
 	const struct bat_entry *const entries = bat_entries(&layout->bat, fragment->table);
 
-	for (size_t i = 0; i < fragment->table->entry_count; i++) {
-		const uint64_t old = comparison->function->address + entries[i].input;
-		const uint64_t new = fragment->address + entries[i].output;
-		struct instruction first;
-
-		if (!entries[i].is_branch && is_inside(comparison, OLD, old) &&
-		    entries[i].output < fragment->size &&
-		    insn_decode(image_bytes_at(&layout->image, new), new, &first) &&
-		    first.flow != FLOW_JUMP)
-			expect_alike(comparison, old, new);
-	}
+	for (size_t i = 0; i < fragment->table->entry_count; i++)
+		if (starts_true_block(layout, fragment, &entries[i]))
+			expect_alike(comparison, comparison->function->address + entries[i].input,
+				     fragment->address + entries[i].output);
 }
 
 bool
@@ -139,4 +143,22 @@ layouts_are_equivalent(const struct layout *layout, const struct function *funct
 		alike = compare_step(&comparison, table_entries(&comparison.pairs, struct pair)[i]);
 	table_deinit(&comparison.pairs);
 	return alike;
+}
+
+bool
+equivalent_label(const struct layout *layout, const struct function *function, uint64_t label,
+		 uint64_t *ret)
+{
+	for (const struct fragment *part = layout_moved(layout, function); part;
+	     part = part->next) {
+		const struct bat_entry *const entries = bat_entries(&layout->bat, part->table);
+
+		for (size_t i = 0; i < part->table->entry_count; i++) {
+			*ret = part->address + entries[i].output;
+			if (function->address + entries[i].input == label &&
+			    starts_true_block(layout, part, &entries[i]))
+				return true;
+		}
+	}
+	return false;
 }

@@ -12,3 +12,10 @@
  * and nops do not count.
  */
 bool layouts_are_equivalent(const struct layout *layout, const struct function *function);
+
+/*
+ * Where the block that starts at `label` in such a function went; false if BAT does not say.  The
+ * pair is among those that the check has compared.
+ */
+bool equivalent_label(const struct layout *layout, const struct function *function, uint64_t label,
+		      uint64_t *ret);

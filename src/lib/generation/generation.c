@@ -1,6 +1,6 @@
 #include "lib/generation/generation.h"
 #include "lib/generation/bolt_options.h"
-#include "lib/generation/pointers.h"
+#include "lib/generation/equivalence.h"
 #include "lib/generation/relocate.h"
 
 /* BOLT keeps the old code of what it moves, which proves its input where a build-id cannot. */
@@ -61,11 +61,13 @@ plan_function(struct generation *generation, const struct function *function)
 		facts_of(&generation->relocation->movability, function);
 	const struct fragment *hot = layout_moved(&generation->bolted, function);
 	struct patch_table *patches = &generation->patches;
-
 	/* What BOLT was told to skip is reported too, since it may well be hot. */
-	if (facts->obstacle && (hot || facts_rule_out_bolt(facts)))
-		vec_push(&patches->leftovers,
-			 (struct leftover){function->address, facts->obstacle});
+	const enum obstacle obstacle =
+		hot ? facts->obstacle
+		    : bolt_options_skip(&generation->relocation->movability, function, 0);
+
+	if (obstacle && function->symbol)
+		vec_push(&patches->leftovers, (struct leftover){function->address, obstacle});
 	if (facts->obstacle || !hot)
 		return;
 	generation->function_count++;
@@ -81,6 +83,44 @@ plan_function(struct generation *generation, const struct function *function)
 		patch_site(generation, hot);
 }
 
+static void
+plan_label(struct generation *generation, uint64_t label)
+{
+	const struct layout *layout = &generation->bolted;
+	const struct function *function = function_containing(layout->program, label);
+	uint64_t moved;
+
+	if (relocation_keeps(generation->relocation, layout_moved(layout, function)) &&
+	    equivalent_label(layout, function, label, &moved))
+		vec_push(&generation->patches.virtuals,
+			 (struct patch_site){label, generation_offset(generation, moved)});
+}
+
+static int
+compare_sites(const void *a, const void *b)
+{
+	return COMPARE(((const struct patch_site *)a)->address,
+		       ((const struct patch_site *)b)->address);
+}
+
+static void
+plan_slots(struct generation *generation)
+{
+	const struct slots *slots = &generation->relocation->movability.slots;
+	struct patch_table *patches = &generation->patches;
+	AUTO(table_deinit) struct table labels = {0};
+
+	vec_for_each (slot, &slots->in_data)
+		if (slot->is_label)
+			table_get(&labels, uint64_t, &slot->code);
+	table_for_each (uint64_t, label, &labels)
+		plan_label(generation, *label);
+	vec_sort(&patches->virtuals, compare_sites);
+	vec_for_each (slot, &slots->in_data)
+		if ((slot->in_vtable || slot->is_label) && patch_table_virtual(patches, slot->code))
+			vec_push(&patches->slots, (struct patch_site){slot->place, slot->code});
+}
+
 bool
 generation_open(struct generation *generation, const struct program *program,
 		const char *bolted_path)
@@ -94,10 +134,7 @@ generation_open(struct generation *generation, const struct program *program,
 		generation_offset(generation, generation->relocation->eh_frame.start);
 	vec_for_each (function, &program->functions)
 		plan_function(generation, function);
-	vec_for_each (slot, &generation->relocation->movability.slots.in_data)
-		if (slot->in_vtable && patch_table_virtual(&generation->patches, slot->code))
-			vec_push(&generation->patches.slots,
-				 (struct patch_site){slot->place, slot->code});
+	plan_slots(generation);
 	return true;
 }
 

@@ -9,6 +9,7 @@ struct function_facts {
 	enum obstacle obstacle; /* why it must keep its code; OBSTACLE_NONE if it need not */
 	uint16_t entered;       /* bit N: execution can arrive N bytes in, other than in sequence */
 	bool holds_table;       /* a jump table's address may stay in a register during a call */
+	bool has_label_table;   /* for computed goto */
 	bool is_in_vtable;
 	bool is_pointed_to; /* by anything but a vtable */
 };
@@ -30,16 +31,6 @@ static inline struct function_facts *
 facts_of(const struct movability *movability, const struct function *function)
 {
 	return &movability->facts[function - movability->program->functions.items];
-}
-
-/* Whether BOLT should be told to skip the function, since it would make a wrong copy. */
-static inline bool
-facts_rule_out_bolt(const struct function_facts *facts)
-{
-	return facts->obstacle == OBSTACLE_COMPUTED_GOTO ||
-	       facts->obstacle == OBSTACLE_TRANSACTION ||
-	       facts->obstacle == OBSTACLE_SKIPPED_PREFIX ||
-	       facts->obstacle == OBSTACLE_NOT_RECOVERED;
 }
 
 /* Keeps the function on its original code.  The first reason given is the one reported. */

@@ -31,12 +31,15 @@ slots_available(const struct program *program)
 
 	if (image_dynamic(image, DT_TEXTREL, &flags) ||
 	    (image_dynamic(image, DT_FLAGS, &flags) && (flags & DF_TEXTREL)))
-		return fail("%s: the dynamic linker rewrites its code; compile it all with -fPIE",
-			    image->path);
+		return fail(
+			"%s: the dynamic linker rewrites its code; compile it all with -fPIE or -fPIC",
+			image->path);
 	vec_for_each (section, &image->sections)
 		if (relocates(image, section, SHF_EXECINSTR))
 			return true;
-	return fail("%s: no relocations; link it with -Wl,--emit-relocs", image->path);
+	return fail(
+		"%s: no relocations; give it to elfrecover first, or link it with -Wl,--emit-relocs",
+		image->path);
 }
 
 static void
@@ -44,10 +47,13 @@ add_slot(struct slots *slots, const struct program *program, const Elf64_Rela *r
 	 bool in_code)
 {
 	const struct symbol *symbol = &program->symbols.items[ELF64_R_SYM(relocation->r_info)];
-	struct slot slot = {.place = relocation->r_offset};
+	const enum reloc_kind kind = reloc_kind_of(ELF64_R_TYPE(relocation->r_info));
+	struct slot slot = {.place = relocation->r_offset,
+			    .is_word = kind == RELOC_WORD &&
+				       relocation->r_offset % sizeof(uint64_t) == 0};
 	uint64_t address = symbol->address;
 
-	switch (reloc_kind_of(ELF64_R_TYPE(relocation->r_info))) {
+	switch (kind) {
 	case RELOC_PC_RELATIVE:
 		/* Decoding finds these, and the ones within a section that have no relocation. */
 		if (in_code)
@@ -86,15 +92,25 @@ read_section(struct slots *slots, const struct program *program, const struct se
 	}
 }
 
-static bool
-stays_read_only(const struct image *image, const struct symbol *symbol)
+bool
+has_packed_relocations(const struct image *image)
+{
+	enum { RELR_TAG = 36 }; /* DT_RELR, which older <elf.h> lacks */
+	uint64_t unused;
+
+	return image_dynamic(image, RELR_TAG, &unused);
+}
+
+bool
+stays_read_only(const struct image *image, struct address_range range)
 {
 	vec_for_each (segment, &image->segments) {
-		const uint64_t offset = symbol->address - segment->p_vaddr;
+		const uint64_t offset = range.start - segment->p_vaddr;
 
 		if ((segment->p_type == PT_GNU_RELRO ||
 		     (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W))) &&
-		    offset < segment->p_memsz && symbol->size <= segment->p_memsz - offset)
+		    offset < segment->p_memsz &&
+		    range.end - range.start <= segment->p_memsz - offset)
 			return true;
 	}
 	return false;
@@ -108,11 +124,12 @@ mark_vtable(struct slots *slots, const struct image *image, const struct symbol 
 
 	if (symbol->type != STT_OBJECT ||
 	    (strncmp(symbol->name, "_ZTV", 4) != 0 && strncmp(symbol->name, "_ZTC", 4) != 0) ||
-	    !stays_read_only(image, symbol))
+	    !stays_read_only(
+		    image, (struct address_range){symbol->address, symbol->address + symbol->size}))
 		return;
 	for (size_t i = count_up_to(items, slots->in_data.count, place, symbol->address - 1);
 	     i < slots->in_data.count && items[i].place - symbol->address < symbol->size; i++)
-		items[i].in_vtable = !items[i].is_relative && items[i].place % 8 == 0;
+		items[i].in_vtable = items[i].is_word;
 }
 
 static int
@@ -129,7 +146,8 @@ slots_read(struct slots *slots, const struct program *program)
 	*slots = (struct slots){0};
 	vec_for_each (section, &image->sections)
 		if (relocates(image, section, SHF_ALLOC) &&
-		    strcmp(section->name, ".rela.eh_frame") != 0)
+		    strcmp(section->name, ".rela.eh_frame") != 0 &&
+		    strcmp(section->name, ".rela.sframe") != 0)
 			read_section(slots, program, section);
 	vec_sort(&slots->in_code, compare_slots);
 	vec_sort(&slots->in_data, compare_slots);

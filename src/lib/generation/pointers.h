@@ -7,6 +7,9 @@ struct slot {
 	uint64_t place;
 	uint64_t code; /* the address in the code that it names, or 0 */
 	bool is_relative;
+	bool is_word;  /* absolute, of 64 bits, and aligned */
+	bool is_label; /* a word of a computed goto's table that may be changed, as movability finds
+			*/
 	bool in_vtable; /* a word of a C++ vtable that is read-only once the program runs */
 };
 
@@ -21,4 +24,7 @@ MUST_CHECK bool slots_available(const struct program *program);
 void slots_read(struct slots *slots, const struct program *program);
 void slots_deinit(struct slots *slots);
 
+/* Whether nothing writes there once the program runs. */
+bool stays_read_only(const struct image *image, struct address_range range);
+bool has_packed_relocations(const struct image *image);
 bool symbol_is_in_code(const struct program *program, const struct symbol *symbol);

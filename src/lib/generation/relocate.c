@@ -1,3 +1,4 @@
+#include "lib/generation/relocate.h"
 #include "lib/generation/relocate_internal.h"
 
 enum { LARGEST_BLOCK = 1 << 30 };

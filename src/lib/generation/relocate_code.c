@@ -7,6 +7,7 @@
  */
 #include "lib/arch/listing.h"
 #include "lib/generation/equivalence.h"
+#include "lib/generation/relocate.h"
 #include "lib/generation/relocate_internal.h"
 
 /* BOLT may narrow an instruction, so the low half of a value stands for the whole. */

@@ -1,7 +1,11 @@
 /* What relocation_init() and its steps share. */
 #pragma once
 
-#include "lib/generation/relocate.h"
+#include "lib/bolt/layout.h"
+
+struct fixup;
+struct relocation;
+struct table_reference;
 
 bool in_block(const struct relocation *relocation, uint64_t address, uint64_t size);
 /* The function whose new code begins at this address, or NULL. */

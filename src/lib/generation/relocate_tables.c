@@ -1,4 +1,5 @@
 /* The jump tables of switches. */
+#include "lib/generation/relocate.h"
 #include "lib/generation/relocate_internal.h"
 
 bool

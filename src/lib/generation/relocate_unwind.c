@@ -1,3 +1,4 @@
+#include "lib/generation/relocate.h"
 #include "lib/generation/relocate_internal.h"
 
 /* Only a distance to the executable and an absolute address in the block depend on the shift. */

@@ -3,6 +3,7 @@
 #include <Zydis/Zydis.h>
 
 enum {
+	OPCODE_ADD = 0x01,
 	OPCODE_STORE = 0x89,
 	OPCODE_LOAD = 0x8b,
 	OPCODE_SET = 0xc7,
@@ -82,6 +83,10 @@ kind_of(ZydisMnemonic mnemonic)
 		return INSN_NOP;
 	case ZYDIS_MNEMONIC_MOV:
 		return INSN_MOVE;
+	case ZYDIS_MNEMONIC_MOVSXD:
+		return INSN_WIDEN;
+	case ZYDIS_MNEMONIC_ADD:
+		return INSN_ADD;
 	case ZYDIS_MNEMONIC_LEA:
 		return INSN_LOAD_ADDRESS;
 	case ZYDIS_MNEMONIC_SYSCALL:
@@ -175,10 +180,11 @@ read_registers(const ZydisDecodedInstruction *decoded, const struct instruction 
 
 	if (instruction->flow == FLOW_INDIRECT_JUMP || instruction->flow == FLOW_INDIRECT_CALL) {
 		ret->source = direct_register(decoded);
-	} else if (is_move && decoded->opcode == OPCODE_STORE) {
+	} else if ((is_move && decoded->opcode == OPCODE_STORE) ||
+		   (instruction->kind == INSN_ADD && decoded->opcode == OPCODE_ADD)) {
 		ret->source = reg;
 		ret->destination = direct_register(decoded);
-	} else if (instruction->kind == INSN_LOAD_ADDRESS ||
+	} else if (instruction->kind == INSN_LOAD_ADDRESS || instruction->kind == INSN_WIDEN ||
 		   (is_move && decoded->opcode == OPCODE_LOAD)) {
 		ret->source = direct_register(decoded);
 		ret->destination = reg;
@@ -187,19 +193,19 @@ read_registers(const ZydisDecodedInstruction *decoded, const struct instruction 
 	}
 }
 
-/* An indexed operand has no fixed distance from its base, and so counts as having none. */
 static void
 read_memory(const ZydisDecodedInstruction *decoded, struct operands *ret)
 {
 	const ZydisDecodedInstructionRaw *raw = &decoded->raw;
 	const bool has_sib = decoded->attributes & ZYDIS_ATTRIB_HAS_SIB;
+	const bool has_index = has_sib && (raw->sib.index != 4 || raw->rex.X);
 	const uint8_t base = has_sib ? raw->sib.base : raw->modrm.rm;
 
 	if (!(decoded->attributes & ZYDIS_ATTRIB_HAS_MODRM) || raw->modrm.mod == 3 ||
 	    decoded->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY ||
-	    (raw->modrm.mod == 0 && base == 5) || (has_sib && (raw->sib.index != 4 || raw->rex.X)))
+	    (raw->modrm.mod == 0 && base == 5))
 		return;
-	ret->base = (int8_t)(base | raw->rex.B << 3);
+	*(has_index ? &ret->array : &ret->base) = (int8_t)(base | raw->rex.B << 3);
 	ret->displacement = (int32_t)raw->disp.value;
 }
 
@@ -217,7 +223,9 @@ stack_growth_of(const ZydisDecodedInstruction *decoded, const struct operands *o
 	case ZYDIS_MNEMONIC_POPFQ:
 		return -(int32_t)sizeof(uint64_t);
 	case ZYDIS_MNEMONIC_ADD:
-		return adjusts ? (int32_t)-constant : 0;
+		if (adjusts)
+			return (int32_t)-constant;
+		return operands->destination == STACK_POINTER ? STACK_GROWTH_UNKNOWN : 0;
 	case ZYDIS_MNEMONIC_SUB:
 		if (adjusts)
 			return (int32_t)constant;
@@ -244,8 +252,10 @@ insn_decode_operands(struct bytes code, uint64_t address, struct instruction *re
 	if (!decode(code, &decoded))
 		return false;
 	classify(&decoded, address, ret);
-	*ret_operands = (struct operands){
-		.source = NO_REGISTER, .destination = NO_REGISTER, .base = NO_REGISTER};
+	*ret_operands = (struct operands){.source = NO_REGISTER,
+					  .destination = NO_REGISTER,
+					  .base = NO_REGISTER,
+					  .array = NO_REGISTER};
 	if (ret->kind != INSN_NOP) {
 		read_fields(&decoded, ret, ret_operands);
 		read_registers(&decoded, ret, ret_operands);

@@ -1,0 +1,59 @@
+/* Code that a run time finds in a table of its own form.  Sections keep their names when stripped.
+ */
+#include "lib/generation/movability/passes.h"
+
+/* These give a function's address, and then offsets into it or a place to rewrite. */
+static const char listing_sections[] =
+	".llvm_stackmaps .llvm_faultmaps __patchable_function_entries xray_instr_map __mcount_loc ";
+
+static const char go_sections[] =
+	".gopclntab .data.rel.ro.gopclntab .go.buildinfo .note.go.buildid ";
+
+static void
+leave_range(struct scan *scan, struct address_range range, enum obstacle obstacle)
+{
+	vec_for_each (function, &scan->program->functions)
+		if (function->address >= range.start && function->address < range.end)
+			movability_leave(scan->movability, function, obstacle);
+}
+
+/* The C code of cgo lies outside these symbols.  Without them, any function may be Go's. */
+static struct address_range
+go_text(const struct symbols *symbols)
+{
+	const struct symbol *start = symbol_by_name(symbols, "runtime.text");
+	const struct symbol *end = symbol_by_name(symbols, "runtime.etext");
+
+	return start && end ? (struct address_range){start->address, end->address + 1}
+			    : (struct address_range){0, UINT64_MAX};
+}
+
+static void
+leave_if_within(struct scan *scan, const struct section *section, uint64_t place, uint64_t address)
+{
+	const struct function *function = place - section->header.sh_addr < section->header.sh_size
+						  ? function_containing(scan->program, address)
+						  : NULL;
+
+	if (function)
+		movability_leave(scan->movability, function, OBSTACLE_PC_TABLE);
+}
+
+void
+leave_listed_code(struct scan *scan)
+{
+	const struct program *program = scan->program;
+	bool has_go = symbol_by_name(&program->symbols, "runtime.pclntab");
+
+	vec_for_each (section, &program->image.sections) {
+		has_go |= name_is_among(section->name, go_sections);
+		if (!name_is_among(section->name, listing_sections))
+			continue;
+		vec_for_each (binding, &scan->bindings)
+			leave_if_within(scan, section, binding->place, binding->value);
+		vec_for_each (slot, &scan->movability->slots.in_data)
+			leave_if_within(scan, section, slot->place, slot->code);
+	}
+	if (has_go)
+		leave_range(scan, go_text(&program->symbols), OBSTACLE_GO_CODE);
+}
