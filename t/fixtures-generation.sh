@@ -43,3 +43,24 @@ section_bytes() (
 	offset=$(section_field "$1" "$2" offset) && size=$(section_field "$1" "$2" size) &&
 		tail -c +$((offset + 1)) "$1" | head -c $((size))
 )
+
+# bolt_all RELEASE ORIGINAL OUTPUT [OPTION...]: every function that --bolt-flags allows moves, with
+# its blocks reversed.  The options are for --bolt-flags.
+bolt_all() (
+	release=$1 program=$2 output=$3
+	shift 3
+	flags=$(ocolos-swap --bolt-flags "$@" "$program") || exit
+	# shellcheck disable=SC2046
+	bolt_plain "$release" "$program" "$output" -lite=0 -reorder-blocks=reverse \
+		$(echo "$flags" | grep -v -e ^-lite -e ^-reorder-blocks)
+)
+
+# as_shipped FILE: strips it, and leaves what elfrecover makes of that in FILE.orig.
+as_shipped() {
+	strip "$1" && elfrecover -o "$1.orig" "$1"
+}
+
+# answers QUESTION ANSWER: needs swap-lib.sh.
+answers() {
+	ask "$1" && test "${answer:?}" = "$2"
+}
