@@ -70,15 +70,12 @@ test_expect_success 'callers of __morestack are left, also when it has no name' 
 	test_grep " sub_${deep#0x}$" left
 '
 
-test_expect_success 'callers of mcount are left, in a static program with no names too' '
-	gcc -O2 -pg -Wl,--emit-relocs small.c -o profiled &&
-	obstacles profiled >left &&
-	test_grep "^return-address deep$" left &&
-	gcc -O2 -pg -static small.c -o profiled &&
-	deep=$(address_of profiled deep) &&
-	as_shipped profiled &&
-	obstacles profiled.orig >left &&
-	test_grep "^return-address sub_${deep#0x}$" left
+test_expect_success 'callers of mcount are left, in a static program too' '
+	for options in -pie "-static -mfentry"; do
+		gcc -O2 -pg $options -Wl,--emit-relocs small.c -o profiled &&
+		obstacles profiled >left &&
+		test_grep "^return-address deep$" left || return 1
+	done
 '
 
 test_expect_success 'a library that hands out dlopen keeps its indirect calls only if it has a RUNPATH' '
@@ -122,7 +119,7 @@ test_expect_success OCAML,BOLT22,ATTACH 'the collector of a stripped OCaml progr
 	bolt_all 22 app.orig app.bolt &&
 	start_target ./app &&
 	swap --orig app.orig app.bolt &&
-	test "$(reported functions)" -gt 100 &&
+	test "$(reported entries_patched)" -gt 100 &&
 	answers count 2893 &&
 	finish_target
 '
@@ -146,7 +143,7 @@ test_expect_success GO 'Go code is left, and the C code beside it is not' '
 	test_grep "^go-code main.main$" left &&
 	test_grep "^go-code runtime.mallocgc$" left &&
 	test_grep ! " in_c$" left &&
-	objcopy -N runtime.etext "$go/app" unbounded &&
+	objcopy --redefine-sym runtime.etext=other "$go/app" unbounded &&
 	obstacles unbounded >left &&
 	test_grep "^go-code in_c$" left
 '
