@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <limits.h>
 
+#include "lib/base/table.h"
+#include "lib/elf/build.h"
 #include "lib/elf/note.h"
 
 enum { FRAGMENT_SIZE = 3 * sizeof(uint64_t) };
@@ -57,6 +59,9 @@ generation_note_parse(struct generation_note *note, struct bytes descriptor)
 
 	const uint64_t count = cursor_u64(&cursor);
 	bool sound = !cursor.bad && count <= cursor_left(&cursor) / FRAGMENT_SIZE;
+	if (sound)
+		note->table =
+			(struct bytes){descriptor.data + cursor.offset, count * FRAGMENT_SIZE};
 	for (uint64_t i = 0; sound && i < count; i++) {
 		struct generation_fragment fragment;
 
@@ -84,4 +89,41 @@ void
 generation_note_deinit(struct generation_note *note)
 {
 	vec_deinit(&note->fragments);
+}
+
+/* The release counts, since another one may judge the same code differently. */
+struct generation_source
+generation_source(const struct image *bolted, const struct image *original, bool huge)
+{
+	AUTO_FREE char *rest =
+		xasprintf("%s %s %d", OCOLOS_VERSION, build_identity(original).text, huge);
+	const XXH128_hash_t hash = XXH3_128bits_withSeed(bolted->file.data, bolted->file.size,
+							 XXH3_64bits(rest, strlen(rest)));
+	struct generation_source source;
+
+	memcpy(source.hash, &hash, sizeof(source.hash));
+	return source;
+}
+
+void
+source_note_write(struct generation_source source, struct buffer *out)
+{
+	AUTO(buffer_deinit) struct buffer descriptor = {0};
+
+	buffer_put_uint(&descriptor, SOURCE_VERSION, 4);
+	buffer_put(&descriptor, source.hash, sizeof(source.hash));
+	buffer_put_note(out, NOTE_OWNER, NOTE_SOURCE, buffer_bytes(&descriptor));
+}
+
+bool
+generation_is_from(const struct image *image, struct generation_source source)
+{
+	struct bytes descriptor;
+
+	if (!image_note(image, SOURCE_SECTION, &descriptor))
+		return false;
+	struct cursor cursor = cursor_over(descriptor);
+	return cursor_u32(&cursor) == SOURCE_VERSION &&
+	       bytes_equal(cursor_bytes(&cursor, sizeof(source.hash)),
+			   (struct bytes){source.hash, sizeof(source.hash)});
 }

@@ -8,11 +8,12 @@
 #include "lib/elf/image.h"
 
 #define GENERATION_SECTION ".note.ocolos.generation"
-/* A generation file is called NAME.genN.so, so that it is known even when it is gone. */
+#define SOURCE_SECTION ".note.ocolos.source"
+/* A generation file is called NAME.genN.so.  The name gives its number, and proves nothing. */
 #define GENERATION_NAME_MIDDLE ".gen"
 #define GENERATION_NAME_END ".so"
 
-enum { GENERATION_VERSION = 1 };
+enum { GENERATION_VERSION = 1, SOURCE_VERSION = 1 };
 
 /* One BAT table's code, hot or cold. */
 struct generation_fragment {
@@ -25,8 +26,9 @@ struct generation_note {
 	struct bytes original_build_id;
 	const char *original_path;
 	uint64_t bat_shift;       /* generation file address less BOLT's address, modulo 2^64 */
-	uint64_t executable_bias; /* where the executable lay, as the file's addresses see it */
+	uint64_t executable_bias; /* where the original lay, be it a library */
 	VEC(struct generation_fragment) fragments; /* ascending */
+	struct bytes table;                        /* the same as they are stored, once parsed */
 };
 
 static inline bool
@@ -45,3 +47,18 @@ void generation_note_write(const struct generation_note *note, struct buffer *ou
 MUST_CHECK bool generation_note_parse(struct generation_note *note, struct bytes descriptor);
 MUST_CHECK bool generation_note_read(struct generation_note *note, const struct image *image);
 void generation_note_deinit(struct generation_note *note);
+
+/* All that decides a generation's contents but for where it and its original lie, as a hash. */
+struct generation_source {
+	uint8_t hash[16];
+};
+
+/* It reads the whole BOLTed file.  Any file of the original's build will do as `original`. */
+struct generation_source generation_source(const struct image *bolted, const struct image *original,
+					   bool huge);
+
+/* Appends the whole contents of SOURCE_SECTION. */
+void source_note_write(struct generation_source source, struct buffer *out);
+
+/* Whether the image has that note, in a version that we know, and it names this source. */
+bool generation_is_from(const struct image *image, struct generation_source source);

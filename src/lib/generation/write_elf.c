@@ -1,12 +1,15 @@
-/* Writes a generation as an ELF shared object that is already linked for its address. */
+#include "lib/generation/write_elf.h"
+
+#include <sys/param.h>
+
 #include <inttypes.h>
 
 #include "lib/bolt/generation_note.h"
+#include "lib/elf/build.h"
 #include "lib/elf/note.h"
-#include "lib/generation/generation.h"
 #include "lib/generation/relocate.h"
 
-enum { SEGMENT_COUNT = 6, BUILD_ID_BYTES = 20, MOST_SECTIONS = 1000 };
+enum { SEGMENT_COUNT = 7, BUILD_ID_BYTES = 20, MOST_SECTIONS = 1000 };
 
 struct writer {
 	const struct generation *generation;
@@ -17,7 +20,7 @@ struct writer {
 	struct buffer section_names;
 	/* Section indexes. */
 	uint32_t build_id, dynamic_strings, dynamic_symbols, hash, first_of_bolt, eh_frame_header,
-		dynamic;
+		function_map, dynamic;
 };
 
 static uint64_t
@@ -64,7 +67,7 @@ describe_block_part(struct writer *writer, const char *name, uint64_t flags,
 	return describe_section(writer, name, header);
 }
 
-/* Room for the headers, the build-id, and the empty symbol table that the dynamic linker wants. */
+/* Room for the headers, the build-id, and the empty symbol table that a shared object needs. */
 static void
 write_first_page(struct writer *writer)
 {
@@ -121,10 +124,60 @@ write_block(struct writer *writer)
 	describe_block_part(writer, ".eh_frame", 0, relocation->eh_frame);
 	writer->eh_frame_header =
 		describe_block_part(writer, ".eh_frame_hdr", 0, relocation->eh_frame_header);
+}
+
+static void
+put_function_map(const struct generation *generation, const struct placement *placement,
+		 struct buffer *out)
+{
+	const struct layout *bolted = &generation->bolted;
+	const uint64_t shift = placement->address + generation_offset(generation, 0);
+	const struct image *original = &bolted->program->image;
+	const struct build_id_text identity = build_identity(original);
+	const struct bytes hash = {(const uint8_t *)identity.text, strlen(identity.text)};
+	AUTO(generation_note_deinit)
+	struct generation_note note = {
+		.original_build_id = original->build_id.size ? original->build_id : hash,
+		.original_path = original->path,
+		.bat_shift = shift,
+		.executable_bias = placement->executable_bias,
+	};
+
+	vec_for_each (fragment, &bolted->fragments)
+		if (relocation_keeps(generation->relocation, fragment))
+			vec_push(&note.fragments, (struct generation_fragment){
+							  fragment->address + shift, fragment->size,
+							  fragment->function->address});
+	generation_note_write(&note, out);
+}
+
+/* It is loaded, since dladdr() names the new code by it. */
+static void
+write_function_map(struct writer *writer)
+{
+	AUTO(buffer_deinit) struct buffer note = {0};
+
+	put_function_map(writer->generation, writer->placement, &note);
+	writer->function_map = append_section(
+		writer, GENERATION_SECTION,
+		(Elf64_Shdr){.sh_type = SHT_NOTE, .sh_flags = SHF_ALLOC}, buffer_bytes(&note));
 	buffer_align(writer->out, writer->placement->huge ? HUGE_PAGE_BYTES : PAGE_BYTES);
 }
 
-/* It has a writable page because glibc before 2.35 adjusts it if the file lands elsewhere. */
+uint64_t
+generation_mapped_size(const struct generation *generation, bool huge)
+{
+	const uint64_t unit = huge ? HUGE_PAGE_BYTES : PAGE_BYTES;
+	AUTO(buffer_deinit) struct buffer note = {0};
+
+	put_function_map(generation, &(struct placement){0}, &note);
+	const uint64_t used = PAGE_BYTES +
+			      roundup(generation->relocation->block.size, sizeof(uint32_t)) +
+			      note.size;
+	return roundup(used, unit) + PAGE_BYTES;
+}
+
+/* Called writable for a program that gives dlopen() the file: glibc before 2.35 writes here. */
 static void
 write_last_page(struct writer *writer)
 {
@@ -204,24 +257,13 @@ write_notes(struct writer *writer)
 	const Elf64_Shdr header = {.sh_type = SHT_NOTE};
 	const struct layout *bolted = &writer->generation->bolted;
 	AUTO(buffer_deinit) struct buffer contents = {0};
-	struct generation_note note = {
-		.original_build_id = bolted->program->image.build_id,
-		.original_path = bolted->program->image.path,
-		.bat_shift = final_address(writer, 0),
-		.executable_bias = writer->placement->executable_bias,
-	};
 
 	append_section(writer, BAT_SECTION, header,
 		       image_section_by_name(&bolted->image, BAT_SECTION)->bytes);
-	vec_for_each (fragment, &bolted->fragments)
-		if (relocation_keeps(writer->relocation, fragment))
-			vec_push(&note.fragments,
-				 (struct generation_fragment){
-					 final_address(writer, fragment->address), fragment->size,
-					 fragment->function->address});
-	generation_note_write(&note, &contents);
-	generation_note_deinit(&note);
-	append_section(writer, GENERATION_SECTION, header, buffer_bytes(&contents));
+	source_note_write(
+		generation_source(&bolted->image, &bolted->program->image, writer->placement->huge),
+		&contents);
+	append_section(writer, SOURCE_SECTION, header, buffer_bytes(&contents));
 	contents.size = 0;
 	patch_table_write(&writer->generation->patches, &contents);
 	append_section(writer, PATCH_TABLE_SECTION, header, buffer_bytes(&contents));
@@ -246,6 +288,7 @@ write_program_headers(const struct writer *writer)
 		segment_over(dynamic, PT_LOAD, PF_R | PF_W, PAGE_BYTES),
 		segment_over(dynamic, PT_DYNAMIC, PF_R | PF_W, 8),
 		segment_over(&sections[writer->build_id], PT_NOTE, PF_R, 4),
+		segment_over(&sections[writer->function_map], PT_NOTE, PF_R, 4),
 		segment_over(&sections[writer->eh_frame_header], PT_GNU_EH_FRAME, PF_R, 4),
 		/* Without this, dlopen() would make every stack executable. */
 		{.p_type = PT_GNU_STACK, .p_flags = PF_R | PF_W, .p_align = 16},
@@ -285,7 +328,7 @@ write_headers(struct writer *writer)
 	write_program_headers(writer);
 }
 
-/* A hash of the rest of the file, padded to the length that every tool accepts. */
+/* A hash of the rest.  Its padding marks a generation whose file is lost. */
 static void
 write_build_id(const struct writer *writer)
 {
@@ -295,6 +338,27 @@ write_build_id(const struct writer *writer)
 
 	memcpy(id, &hash, sizeof(hash));
 	memset(id + sizeof(hash), 0x0c, BUILD_ID_BYTES - sizeof(hash));
+}
+
+bool
+generation_file_is_whole(const struct image *file)
+{
+	AUTO(buffer_deinit) struct buffer copy = {0};
+
+	if (file->build_id.size != BUILD_ID_BYTES)
+		return false;
+	buffer_put(&copy, file->file.data, file->file.size);
+	memset(copy.data + (file->build_id.data - file->file.data), 0, BUILD_ID_BYTES);
+	const XXH128_hash_t hash = XXH3_128bits(copy.data, copy.size);
+	return memcmp(file->build_id.data, &hash, sizeof(hash)) == 0;
+}
+
+uint64_t
+generation_file_mapped_size(const struct image *file)
+{
+	const struct section *last = image_section_by_type(file, SHT_DYNAMIC);
+
+	return last && image_is_generation(file) ? last->header.sh_offset + PAGE_BYTES : 0;
 }
 
 static bool
@@ -332,6 +396,7 @@ generation_build(const struct generation *generation, const struct placement *pl
 		return false;
 	write_first_page(&writer);
 	write_block(&writer);
+	write_function_map(&writer);
 	write_last_page(&writer);
 	if (!write_symbols(&writer))
 		return false;
