@@ -9,6 +9,43 @@
 #include "lib/base/alloc.h"
 #include "lib/base/file.h"
 
+/* What a user is called outside our user name space; false if the id stands for no one user. */
+static bool
+map_user(uid_t user, uid_t *ret)
+{
+	AUTO_FREE char *map = read_text_file("/proc/self/uid_map", 1 << 16);
+
+	*ret = user;
+	for (char *next = map; next && next[strspn(next, " \n")];) {
+		const unsigned long inside = strtoul(next, &next, 10);
+		const unsigned long outside = strtoul(next, &next, 10);
+
+		if (user - inside < strtoul(next, &next, 10)) {
+			*ret = (uid_t)(user - inside + outside);
+			return true;
+		}
+	}
+	return !map;
+}
+
+uid_t
+outer_user(void)
+{
+	uid_t user;
+
+	map_user(geteuid(), &user);
+	return user;
+}
+
+/* Inside a user name space, the root that owns the system's directories has no id. */
+static bool
+may_be_root(uid_t user)
+{
+	uid_t outer;
+
+	return user == 0 || !map_user(user, &outer);
+}
+
 static bool
 check(int fd, const char *path, bool last)
 {
@@ -21,7 +58,7 @@ check(int fd, const char *path, bool last)
 		return fail("'%s' is a symbolic link; give the real path", path);
 	if (!S_ISDIR(status.st_mode))
 		return fail("'%s' is not a directory", path);
-	if (status.st_uid != geteuid() && (last || status.st_uid != 0))
+	if (status.st_uid != geteuid() && (last || !may_be_root(status.st_uid)))
 		return fail("'%s' belongs to another user; choose a directory of your own", path);
 	if (status.st_mode & (S_IWGRP | S_IWOTH) && (last || !(status.st_mode & S_ISVTX)))
 		return fail(

@@ -12,3 +12,6 @@
  * `mode` is 0 they are a failure instead, the only one that leaves ENOENT in errno.
  */
 MUST_CHECK int trusted_dir_open(int start, const char *path, mode_t mode);
+
+/* Our effective user as it is known outside our user name space: for naming a directory of ours. */
+uid_t outer_user(void);
