@@ -1,157 +1,217 @@
 #include "ocolos-swap/load/load.h"
 
-#include <sys/param.h>
+#include <inttypes.h>
 
-#include <ctype.h>
-#include <errno.h>
-#include <stdio.h>
-#include <unistd.h>
-
-#include "lib/base/file.h"
-#include "lib/base/output.h"
-#include "ocolos-swap/load/address.h"
+#include "lib/base/clock.h"
+#include "lib/bolt/generation_note.h"
+#include "lib/generation/write_elf.h"
 #include "ocolos-swap/load/huge_pages.h"
-#include "ocolos-swap/load/remote_call.h"
+#include "ocolos-swap/load/lookup/dynamic.h"
+#include "ocolos-swap/load/lookup/static.h"
+#include "ocolos-swap/load/map_file.h"
+#include "ocolos-swap/load/sandbox.h"
+#include "ocolos-swap/load/store_trim.h"
 
-/* The target may map something at the chosen address before the generation gets there. */
-enum { ATTEMPTS = 4 };
+struct load {
+	struct process *process;
+	struct object *object;
+	const struct image *bolted;
+	const struct load_options *options;
+	struct store store;
+	struct generation_source source;
+	char *key; /* of the files that would serve */
 
-/* libc's, if it has one: a preloaded library may wrap the function. */
-static uint64_t
-find_export(const struct process *process, const char *name)
+	/* The plan: one of these three. */
+	struct object *loaded;
+	bool is_shared;
+	struct buffer file;
+
+	uint64_t address, size;
+	struct generation generation; /* once a file has had to be made */
+};
+
+static void
+load_deinit(struct load *load)
 {
-	uint64_t found = 0;
-
-	vec_for_each (object, &process->objects) {
-		const uint64_t address = object_export(*object, name);
-
-		if (address && (!found || (*object)->role == OBJECT_LIBC))
-			found = address;
-	}
-	return found;
+	store_deinit(&load->store);
+	free(load->key);
+	buffer_deinit(&load->file);
+	generation_deinit(&load->generation);
 }
 
-/* dlopen() tells every unwinder and debugger.  A static program has one unwinder to tell. */
 static bool
-find_helpers(const struct process *process, struct stub_arguments *arguments)
+check_means(struct process *process, struct store *store, const struct load_options *options)
 {
-	if (process_is_static(process)) {
-		arguments->register_frame_info = process_symbol(process, "__register_frame_info");
-		if (process_symbol(process, "__unw_step") ||
-		    (process_symbol(process, "_Unwind_Find_FDE") &&
-		     !arguments->register_frame_info))
-			return fail("the unwinder in %s cannot be told of new code; link it with "
-				    "libgcc's, or dynamically",
-				    process->program.image.path);
-		return true;
-	}
-	arguments->dlopen = find_export(process, "dlopen");
-	arguments->dlclose = find_export(process, "dlclose");
-	arguments->dlerror = find_export(process, "dlerror");
-	arguments->errno_location = find_export(process, "__errno_location");
-	return (arguments->dlopen && arguments->dlclose && arguments->dlerror &&
-		arguments->errno_location) ||
-	       fail("process %d has no dlopen; link it with -ldl", process->pid);
+	return store_open(store, process, options->store) &&
+	       (process_is_static(process) ? static_lookup_check(process)
+					   : dynamic_lookup_check(process)) &&
+	       confinement_check(process, store->is_reachable ? INTRUSION_MAP : INTRUSION_PASS,
+				 options->ignore_seccomp);
 }
 
 bool
-load_check(const struct process *process)
+load_check_process(struct process *process, const struct load_options *options)
 {
-	struct stub_arguments arguments = {0};
+	AUTO(store_deinit) struct store store = STORE_INIT;
 
-	return find_helpers(process, &arguments) && inject_check(process);
+	return check_means(process, &store, options) && map_file_check(process, &store, 0) &&
+	       store_check_room(&store, 0);
 }
 
 static bool
-write_file(const struct process *process, const struct store *store, const char *name,
-	   const struct generation *generation, const struct placement *placement)
+load_init(struct load *load)
 {
-	AUTO(buffer_deinit) struct buffer file = {0};
+	if (load->object != load->process->executable && process_is_static(load->process))
+		return fail_as(FAILURE_UNSUPPORTED,
+			       "%s was loaded by a static program; swap only the program itself",
+			       object_path(load->object));
+	load->source = generation_source(load->bolted, object_pristine(load->object),
+					 load->options->huge_pages);
+	load->key = xasprintf(
+		"%s-%" PRIx64,
+		build_id_text((struct bytes){load->source.hash, sizeof(load->source.hash)}).text,
+		load->object->bias);
+	return true;
+}
 
-	if (!generation_build(generation, placement, &file))
+/* perf and debuggers could not name one whose file is gone. */
+static struct object *
+find_loaded(const struct load *load)
+{
+	vec_for_each (generation, &load->object->generations)
+		if (!(*generation)->mapping.deleted &&
+		    generation_is_from((*generation)->image, load->source))
+			return *generation;
+	return NULL;
+}
+
+static bool
+place(struct load *load, uint64_t lowest, uint64_t highest)
+{
+	struct address_request request = {
+		.size = load->size,
+		.alignment = load->options->huge_pages ? HUGE_PAGE_BYTES : PAGE_BYTES,
+		.lowest = lowest,
+		.highest = highest,
+		.near = load->object->code.start,
+	};
+
+	if (process_is_static(load->process))
+		static_lookup_narrow(load->process, &request);
+	return address_find(load->process, &request, &load->address);
+}
+
+static bool
+take_shared(const struct image *file, uint64_t address, void *context)
+{
+	struct load *const load = context;
+
+	load->size = generation_file_mapped_size(file);
+	return load->size && place(load, address, address) &&
+	       generation_is_from(file, load->source) && generation_file_is_whole(file);
+}
+
+static bool
+build(struct load *load)
+{
+	struct generation *const generation = &load->generation;
+	const bool huge = load->options->huge_pages;
+	uint64_t lowest, highest;
+
+	if (!generation->relocation &&
+	    (!object_open_original(load->object, load->bolted, load->options->original) ||
+	     !generation_open(generation, load->object->original, load->bolted->path)))
 		return false;
-	const int fd = store_create(store, process, name);
-	if (fd < 0)
+	/* The analysis may have taken seconds. */
+	if (!objects_update(load->process))
 		return false;
-	const bool written = write_all(fd, file.data, file.size);
-	if (close(fd) == 0 && written)
+	generation_reach(generation, load->object->bias, &lowest, &highest);
+	load->size = generation_mapped_size(generation, huge);
+	load->file.size = 0;
+	return place(load, lowest, highest) &&
+	       generation_build(generation,
+				&(struct placement){load->object->bias, load->address, huge},
+				&load->file);
+}
+
+static bool
+plan(struct load *load)
+{
+	load->size = 0;
+	load->loaded = find_loaded(load);
+	if (load->loaded)
 		return true;
-	fail_errno("cannot write %s/%s", store->path, name);
-	store_remove(store, name);
-	return false;
+	load->is_shared = store_find_shared(&load->store, load->key, take_shared, load);
+	return (load->is_shared ||
+		(build(load) && store_check_room(&load->store, load->file.size))) &&
+	       map_file_check(load->process, &load->store, load->size);
+}
+
+bool
+load_check(struct process *process, struct object *object, const struct image *bolted,
+	   const struct load_options *options)
+{
+	AUTO(load_deinit) struct load load = {process, object, bolted, options, STORE_INIT};
+
+	return load_init(&load) && check_means(process, &load.store, options) && plan(&load);
 }
 
 static bool
-explain(const struct process *process, const char *path, int64_t result)
+store_file(struct load *load, const char *name)
 {
-	char message[256] = "";
+	struct store *const store = &load->store;
 
-	if (result < 0)
-		return fail("process %d cannot load %s: %s", process->pid, path,
-			    result == -EEXIST ? "the address is taken" : strerror((int)-result));
-	for (size_t i = 0; i < sizeof(message) - 1; i++)
-		if (!process_read(process, (uint64_t)result + i, &message[i], 1) ||
-		    !isprint((unsigned char)message[i])) {
-			message[i] = '\0';
-			break;
-		}
-	return fail("process %d cannot load its generation: %s", process->pid, message);
-}
-
-static unsigned
-next_number(const struct process *process)
-{
-	unsigned highest = 0;
-
-	vec_for_each (object, &process->objects)
-		highest = MAX(highest, (*object)->number);
-	return highest + 1;
+	if (load->is_shared)
+		return store_link(store, load->key, load->address, name);
+	if (!store_trim(store->root_fd, load->file.size, TRIM_REMOVE) ||
+	    !store_add(store, name, buffer_bytes(&load->file), 0))
+		return false;
+	store_share(store, name, load->key, load->address);
+	if (load->options->huge_pages &&
+	    !huge_pages_prepare(store->fd, name, load->size - PAGE_BYTES))
+		say("warning: %s", failure());
+	return true;
 }
 
 /* Makes sure that the process has what was meant, where it was meant, before anything jumps there.
  */
 static bool
-find_loaded(struct process *process, const char *name, uint64_t address, struct object **ret)
+map_generation(struct load *load)
 {
-	if (!objects_update(process))
+	struct process *const process = load->process;
+	AUTO_FREE char *name = store_unused_name(&load->store, process, load->object);
+
+	if (!store_file(load, name) || !map_file(process, &load->store, name, load->address,
+						 load->size, PROT_READ | PROT_EXEC))
 		return false;
-	struct object *const object = object_containing(process, address);
-	if (!object || object->mapping.start != address || object->bias || !object->has_patches ||
-	    strcmp(basename(object->mapping.path), name) != 0)
-		return fail("process %d did not load %s at its address", process->pid, name);
-	*ret = object;
-	return object_read_layout(process, object);
+	load->loaded = object_containing(process, load->address);
+	return (load->loaded && load->loaded->has_patches && !load->loaded->bias &&
+		generation_is_from(load->loaded->image, load->source)) ||
+	       fail("process %d did not map %s at its address", process->pid, name);
+}
+
+/* A killed swap may have stopped anywhere, so each step does what it finds undone. */
+static bool
+attempt(struct load *load)
+{
+	return plan(load) && (load->loaded || map_generation(load)) &&
+	       (process_is_static(load->process)
+			? static_lookup_update(load->process, &load->store)
+			: dynamic_lookup_add(load->process, &load->store, load->loaded));
 }
 
 bool
-load_generation(struct process *process, const struct store *store,
-		const struct generation *generation, bool huge, struct object **ret)
+load_generation(struct process *process, struct object *object, const struct image *bolted,
+		const struct load_options *options, struct object **ret)
 {
-	const enum stub_routine routine = process_is_static(process) ? STUB_MAP : STUB_DLOPEN;
-	struct stub_arguments arguments = {.size = generation_size(generation, huge) - PAGE_BYTES};
-	int64_t result = -EEXIST;
+	AUTO(load_deinit) struct load load = {process, object, bolted, options, STORE_INIT};
 
-	for (int attempt = 0; attempt < ATTEMPTS && result == -EEXIST; attempt++) {
-		struct placement placement;
-
-		if (!objects_update(process) || !find_helpers(process, &arguments) ||
-		    !place_generation(process, generation, huge, &placement))
+	if (!load_init(&load) || !check_means(process, &load.store, options))
+		return false;
+	/* The target may map something at the chosen address before our file gets there. */
+	for (const uint64_t deadline = clock_now() + process->timeout; !attempt(&load);)
+		if (failure_kind() != FAILURE_BUSY || clock_now() >= deadline)
 			return false;
-		AUTO_FREE char *name = store_unused_name(store, process, next_number(process));
-		snprintf(arguments.path, sizeof(arguments.path), "%s/%s", store->path, name);
-		arguments.address = placement.address;
-		arguments.eh_frame = placement.address + generation->patches.eh_frame;
-		if (!write_file(process, store, name, generation, &placement))
-			return false;
-		if (huge && !huge_pages_prepare(store->fd, name, arguments.size))
-			say("warning: %s", failure());
-		const bool ran = inject(process, routine, &arguments, &result);
-		if (ran && !result)
-			return find_loaded(process, name, placement.address, ret);
-		if (result != -EINPROGRESS)
-			store_remove(store, name);
-		if (!ran)
-			return false;
-	}
-	return explain(process, arguments.path, result);
+	*ret = load.loaded;
+	return true;
 }

@@ -1,13 +1,32 @@
-/* Brings a generation into the running target.  Nothing jumps to it yet. */
+/*
+ * Brings a generation into the running target and makes it known to unwinders, dladdr() and
+ * debuggers.  Nothing jumps to it yet.  None of the target's own code is run for this.
+ */
 #pragma once
 
-#include "lib/generation/generation.h"
-#include "ocolos-swap/load/store.h"
-#include "ocolos-swap/process/object.h"
+#include "ocolos-swap/process/process.h"
 
-/* Whether the process has the means to load one.  Touches nothing. */
-MUST_CHECK bool load_check(const struct process *process);
+#define LOAD_PER_OBJECT
 
-MUST_CHECK bool load_generation(struct process *process, const struct store *store,
-				const struct generation *generation, bool huge,
+struct load_options {
+	const char *store;    /* NULL for the default */
+	const char *original; /* NULL to look for it */
+	bool huge_pages;
+	bool ignore_seccomp;
+};
+
+/* Whether the process could load some generation.  Changes nothing. */
+MUST_CHECK bool load_check_process(struct process *process, const struct load_options *options);
+
+/* Whether it could load this one: all of load_generation() but what would change something. */
+MUST_CHECK bool load_check(struct process *process, struct object *object,
+			   const struct image *bolted, const struct load_options *options);
+
+/*
+ * Gives the object's generation for a BOLTed file: the one that is loaded already, else the file
+ * that was made for another process with the object at the same address, and only else a new one,
+ * which takes the original and the analysis.
+ */
+MUST_CHECK bool load_generation(struct process *process, struct object *object,
+				const struct image *bolted, const struct load_options *options,
 				struct object **ret);

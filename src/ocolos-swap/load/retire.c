@@ -1,14 +1,13 @@
 #include "ocolos-swap/load/retire.h"
 
-#include <fcntl.h>
+#include <sys/syscall.h>
 
-#include "lib/base/file.h"
 #include "ocolos-swap/load/remote_call.h"
 
 uint64_t
-resident_bytes(const struct process *process, const struct object *object)
+resident_bytes(const struct process *process, const struct object *generation)
 {
-	const struct mapping *const mapping = &object->mapping;
+	const struct mapping *const mapping = &generation->mapping;
 	AUTO_FREE uint8_t *states = process_page_states(process, mapping->start, mapping->end);
 	uint64_t bytes = 0;
 
@@ -18,37 +17,40 @@ resident_bytes(const struct process *process, const struct object *object)
 }
 
 static bool
-retire(struct process *process, const struct object *object)
+discard_pages(struct remote *remote, void *context)
 {
-	const struct stub_arguments arguments = {
-		.address = object->mapping.start,
-		.size = object->mapping.end - object->mapping.start,
-		.advice = MADV_DONTNEED,
-	};
-	int64_t result;
+	const struct object_list *const generations = context;
 
-	if (!inject(process, STUB_ADVISE, &arguments, &result))
-		return false;
-	if (result)
-		return fail("generation %u stays in memory: %s; has the process locked its pages?",
-			    object->number, strerror((int)-result));
+	vec_for_each (generation, generations) {
+		const struct mapping *const mapping = &(*generation)->mapping;
+		int64_t result;
 
-	/* The page cache can let go of them too, once we have and they are on disk. */
-	AUTO(close_fd) int fd = proc_open_mapped_file(process->live_tid, &object->mapping);
-	if (fd >= 0)
-		posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+		if (!remote_call(remote,
+				 &SYSTEM_CALL(madvise, mapping->start,
+					      mapping->end - mapping->start, MADV_DONTNEED),
+				 &result))
+			return false;
+		if (result)
+			return fail("generation %u stays in memory: %s; has the process locked its "
+				    "pages?",
+				    (*generation)->number, strerror((int)-result));
+	}
 	return true;
 }
 
 bool
-retire_generations(struct process *process, const struct object *active)
+retire_generations(struct process *process, const struct object *object,
+		   const struct object *active)
 {
-	vec_for_each (slot, &process->objects) {
-		const struct object *const object = *slot;
+	AUTO_FREE struct object_list resident = {0};
 
-		if (object->role == OBJECT_GENERATION && object != active &&
-		    resident_bytes(process, object) && !retire(process, object))
-			return false;
+	vec_for_each (slot, &process->objects) {
+		struct object *const other = *slot;
+
+		if (other->role == OBJECT_GENERATION && other != active &&
+		    (!object || !other->owner || other->owner == object) &&
+		    resident_bytes(process, other))
+			vec_push(&resident, other);
 	}
-	return true;
+	return !resident.count || remote_run_if_convenient(process, discard_pages, &resident);
 }

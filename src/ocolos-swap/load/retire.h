@@ -4,10 +4,11 @@
  */
 #pragma once
 
-#include "ocolos-swap/process/object.h"
+#include "ocolos-swap/process/process.h"
 
-/* How many bytes of the object the process has in memory. */
-uint64_t resident_bytes(const struct process *process, const struct object *object);
+/* How many bytes of the generation the process has in memory. */
+uint64_t resident_bytes(const struct process *process, const struct object *generation);
 
-/* Gives back the pages of each generation but `active`, which may be NULL. */
-MUST_CHECK bool retire_generations(struct process *process, const struct object *active);
+/* Gives back the pages of the object's generations, or with NULL of all, but for `active`. */
+MUST_CHECK bool retire_generations(struct process *process, const struct object *object,
+				   const struct object *active);

@@ -1,74 +1,51 @@
 #include "ocolos-swap/load/sandbox.h"
 
-#include <sys/ptrace.h>
 #include <sys/syscall.h>
 
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/seccomp.h>
 #include <signal.h>
 #include <unistd.h>
 
 #include "lib/base/clock.h"
 #include "ocolos-swap/load/seccomp_eval.h"
-#include "ocolos-swap/load/stub.h"
 #include "ocolos-swap/process/stop_one.h"
 
 #define ANY ANY_ARGUMENT
-#define CALL(name, ...)                                                                            \
-	{                                                                                          \
-#name, SYS_##name,                                                                 \
-		{                                                                                  \
-			__VA_ARGS__                                                                \
-		}                                                                                  \
-	}
-#define ANY_CALL(name) CALL(name, ANY, ANY, ANY, ANY, ANY, ANY)
 
-enum {
-	CODE = PROT_READ | PROT_EXEC,
-	DATA = PROT_READ | PROT_WRITE,
-	ANONYMOUS = MAP_PRIVATE | MAP_ANONYMOUS,
-	LIBRARY = MAP_PRIVATE | MAP_DENYWRITE,
-};
-
-/* What the kernel, the stub, and the dynamic linker with its malloc may call on our account. */
-static const struct need {
-	enum intrusion intrusion;
-	struct system_call call;
-} needs[] = {
-	{INTRUSION_STOP, ANY_CALL(restart_syscall)},
-	{INTRUSION_ADVISE, CALL(mmap, 0, ANY, DATA, ANONYMOUS, ANY, 0)},
-	{INTRUSION_ADVISE, ANY_CALL(munmap)},
-	{INTRUSION_ADVISE, CALL(rt_sigprocmask, SIG_SETMASK, ANY, 0, 8, ANY, ANY)},
-	{INTRUSION_ADVISE, CALL(madvise, ANY, ANY, MADV_DONTNEED, ANY, ANY, ANY)},
-	{INTRUSION_MAP, CALL(openat, ANY, ANY, O_RDONLY | O_CLOEXEC, ANY, ANY, ANY)},
-	{INTRUSION_MAP, CALL(mmap, ANY, ANY, CODE, MAP_PRIVATE | MAP_FIXED_NOREPLACE, ANY, 0)},
-	{INTRUSION_MAP, ANY_CALL(close)},
-	{INTRUSION_MAP, ANY_CALL(futex)},
-	{INTRUSION_DLOPEN, ANY_CALL(read)},
-	{INTRUSION_DLOPEN, ANY_CALL(pread64)},
-	{INTRUSION_DLOPEN, ANY_CALL(fstat)},
-	{INTRUSION_DLOPEN, ANY_CALL(newfstatat)},
-	{INTRUSION_DLOPEN, CALL(mmap, ANY, ANY, CODE, LIBRARY, ANY, 0)},
-	{INTRUSION_DLOPEN, CALL(mmap, ANY, ANY, DATA, LIBRARY | MAP_FIXED, ANY, ANY)},
-	{INTRUSION_DLOPEN, CALL(mmap, ANY, ANY, PROT_NONE, ANONYMOUS | MAP_NORESERVE, ANY, 0)},
-	{INTRUSION_DLOPEN, CALL(mprotect, ANY, ANY, DATA, ANY, ANY, ANY)},
-	{INTRUSION_DLOPEN, ANY_CALL(brk)},
-	{INTRUSION_DLOPEN, ANY_CALL(getrandom)},
-};
+enum { GET_SECCOMP_FILTER = 0x420c }; /* a request that older C libraries do not name */
 
 struct inspection {
 	enum intrusion intrusion;
 	bool done;
+	struct table depths; /* the counts of filters of the threads that have been inspected */
 };
 
 static bool
 check_filters(const struct process *process, pid_t tid, enum intrusion intrusion)
 {
+	enum { CODE = PROT_READ | PROT_EXEC, DATA = PROT_READ | PROT_WRITE };
+	/* What the kernel and the stub may call on our account. */
+	const struct need {
+		enum intrusion intrusion;
+		struct system_call call;
+	} needs[] = {
+		{INTRUSION_STOP, SYSTEM_CALL(restart_syscall, ANY, ANY, ANY, ANY, ANY, ANY)},
+		{INTRUSION_ADVISE, SYSTEM_CALL(rt_sigprocmask, SIG_SETMASK, ANY, 0, 8, ANY, ANY)},
+		{INTRUSION_ADVISE, SYSTEM_CALL(madvise, ANY, ANY, MADV_DONTNEED)},
+		{INTRUSION_MAP, SYSTEM_CALL(mmap, 0, ANY, DATA, MAP_PRIVATE | MAP_ANONYMOUS, ANY)},
+		{INTRUSION_MAP, SYSTEM_CALL(openat, ANY, ANY, MAPPED_FILE_FLAGS)},
+		{INTRUSION_MAP, SYSTEM_CALL(mmap, ANY, ANY, CODE, MAP_EXACTLY_THERE, ANY)},
+		{INTRUSION_MAP, SYSTEM_CALL(close, ANY, ANY, ANY, ANY, ANY, ANY)},
+		{INTRUSION_MAP, SYSTEM_CALL(munmap, ANY, ANY, ANY, ANY, ANY, ANY)},
+		{INTRUSION_PASS, SYSTEM_CALL(socketpair, AF_UNIX, PASSING_SOCKET_TYPE, 0, ANY)},
+		{INTRUSION_PASS, SYSTEM_CALL(recvmsg, ANY, ANY, PASSING_FLAGS)},
+	};
 	static struct sock_filter filter[BPF_MAXINSNS];
 	long length;
 
-	for (size_t i = 0; (length = ptrace(PTRACE_SECCOMP_GET_FILTER, tid, i, filter)) >= 0; i++)
+	for (size_t i = 0; (length = syscall(SYS_ptrace, GET_SECCOMP_FILTER, tid, i, filter)) >= 0;
+	     i++)
 		for (const struct need *need = needs; need < needs + ARRAY_SIZE(needs); need++)
 			if (need->intrusion <= intrusion &&
 			    !bpf_allows(filter, (size_t)length, &need->call))
@@ -78,7 +55,7 @@ check_filters(const struct process *process, pid_t tid, enum intrusion intrusion
 					process->pid, need->call.name);
 	return errno == ENOENT || errno == ESRCH ||
 	       fail("process %d has a seccomp filter that only an unconfined root may read; "
-		    "give --ignore-seccomp if it allows dlopen",
+		    "give --ignore-seccomp if it allows openat and mmap",
 		    process->pid);
 }
 
@@ -96,28 +73,81 @@ inspect(struct process *process, struct tracee *tracee, void *context)
 									  : VISIT_FAILED;
 }
 
-static bool
-check_seccomp(struct process *process, pid_t tid, enum intrusion intrusion)
+static void
+inspection_deinit(struct inspection *inspection)
 {
-	struct inspection inspection = {.intrusion = intrusion};
-	const struct visitor visitor = {.held = inspect, .context = &inspection};
-	const uint64_t deadline = clock_now() + process->timeout;
+	table_deinit(&inspection->depths);
+}
+
+/* A kernel that does not tell makes each thread a kind of its own. */
+static uint64_t
+depth_of_filters(pid_t tid)
+{
+	uint64_t depth;
+
+	return proc_status_number(tid, "Seccomp_filters", 0, &depth) ? depth : (uint64_t)tid;
+}
+
+/* Sets `done` unless the thread has filters that it would not have liked to stop for. */
+static bool
+inspect_thread(struct process *process, pid_t tid, struct inspection *inspection, bool is_optional)
+{
+	const struct visitor visitor = {inspect, .context = inspection, .is_optional = is_optional};
 	uint64_t mode;
 
 	/* The line is missing if the thread has exited, or the kernel has no seccomp. */
-	if (!proc_status_number(tid, "Seccomp", 0, &mode) || mode == SECCOMP_MODE_DISABLED)
+	inspection->done =
+		!proc_status_number(tid, "Seccomp", 0, &mode) || mode == SECCOMP_MODE_DISABLED;
+	if (inspection->done)
 		return true;
 	if (mode != SECCOMP_MODE_FILTER)
 		return fail("process %d is in strict seccomp mode, which would kill it",
 			    process->pid);
-	while (visit_thread(process, tid, &visitor) != VISIT_FAILED) {
-		if (inspection.done || thread_kind(process, tid) < THREAD_USER)
-			return true;
+	if (visit_thread(process, tid, &visitor) == VISIT_FAILED)
+		return false;
+	const uint64_t depth = depth_of_filters(tid);
+	if (inspection->done)
+		(void)table_get(&inspection->depths, uint64_t, &depth);
+	return true;
+}
+
+/* Threads that have equally many filters are taken to have inherited the same. */
+static bool
+insist(struct process *process, pid_t tid, struct inspection *inspection)
+{
+	const uint64_t depth = depth_of_filters(tid);
+	const uint64_t deadline = clock_now() + process->timeout;
+
+	for (; !table_find(&inspection->depths, &depth); usleep(1000)) {
+		if (!inspect_thread(process, tid, inspection, false))
+			return false;
+		if (inspection->done || thread_kind(process, tid) < THREAD_USER)
+			break;
 		if (clock_now() >= deadline)
-			return proc_explain_refusal(process->pid, tid);
-		usleep(1000);
+			return fail_as(FAILURE_BUSY,
+				       "thread %d could not be stopped to read its seccomp filter; "
+				       "try again, or give --ignore-seccomp",
+				       tid);
 	}
-	return false;
+	return true;
+}
+
+static bool
+check_seccomp(struct process *process, const struct thread_ids *threads, enum intrusion intrusion)
+{
+	AUTO(inspection_deinit) struct inspection inspection = {.intrusion = intrusion};
+	AUTO_FREE struct thread_ids reluctant = {0};
+
+	vec_for_each (tid, threads) {
+		if (!inspect_thread(process, *tid, &inspection, true))
+			return false;
+		if (!inspection.done)
+			vec_push(&reluctant, *tid);
+	}
+	vec_for_each (tid, &reluctant)
+		if (!insist(process, *tid, &inspection))
+			return false;
+	return true;
 }
 
 static bool
@@ -138,8 +168,7 @@ confinement_check(struct process *process, enum intrusion intrusion, bool ignore
 	if (!list_user_threads(process, &threads))
 		return false;
 	vec_for_each (tid, &threads)
-		if (!check_shadow_stack(process, *tid) ||
-		    (!ignore_seccomp && !check_seccomp(process, *tid, intrusion)))
+		if (!check_shadow_stack(process, *tid))
 			return false;
-	return true;
+	return ignore_seccomp || check_seccomp(process, &threads, intrusion);
 }

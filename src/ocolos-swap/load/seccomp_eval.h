@@ -15,5 +15,7 @@ struct system_call {
 	uint64_t arguments[6];
 };
 
+#define SYSTEM_CALL(call, ...) ((struct system_call){#call, SYS_##call, {__VA_ARGS__}})
+
 /* True only if the filter lets the call through whatever the unknown values are. */
 bool bpf_allows(const struct sock_filter *filter, size_t length, const struct system_call *call);

@@ -1,153 +1,253 @@
 #include "ocolos-swap/load/store.h"
 
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 
 #include <ctype.h>
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
-#include <linux/posix_acl.h>
-#include <linux/posix_acl_xattr.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "lib/base/file.h"
 #include "lib/base/trusted_dir.h"
 #include "lib/bolt/generation_note.h"
+#include "ocolos-swap/load/store_trim.h"
 
 /* Others may pass through, so that a target of another user can reach its file. */
-enum { DIRECTORY_MODE = 0711, MAX_PROGRAM_NAME = 64, MAX_PATH_LENGTH = 1024 };
+enum { DIRECTORY_MODE = 0711, MAX_OBJECT_NAME = 64, MAX_PATH_LENGTH = 1024 };
 
-static char *
-root_path(const char *root)
+static bool
+is_same_file(int a_directory, const char *a, int b_directory, const char *b)
 {
-	return root ? xstrdup(root) : xasprintf("/var/tmp/ocolos-%u", geteuid());
+	struct stat first, second;
+
+	return fstatat(a_directory, a, &first, 0) == 0 &&
+	       fstatat(b_directory, b, &second, 0) == 0 && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino;
 }
 
 static bool
-check_volume(int fd, const char *path)
+shares_with_us(const struct process *process, const char *what)
 {
+	AUTO_FREE char *its = xasprintf("/proc/%d/%s", process->live_tid, what);
+	AUTO_FREE char *ours = xasprintf("/proc/self/%s", what);
+
+	return access(ours, F_OK) != 0 || is_same_file(AT_FDCWD, its, AT_FDCWD, ours);
+}
+
+static int
+open_root_of(const struct process *process)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/root", process->live_tid);
+
+	return open(path, O_PATH | O_CLOEXEC);
+}
+
+/* The longest part of the store's path that exists, relative to the view; to be freed. */
+static char *
+existing_part(const struct store *store)
+{
+	char *const path = xasprintf(".%s", store->root);
+
+	for (char *slash;
+	     faccessat(store->view, path, F_OK, 0) != 0 && (slash = strrchr(path, '/'));)
+		*slash = '\0';
+	return path;
+}
+
+/* Leaves -1 in `ret` for a directory that is yet to be made. */
+static bool
+open_if_present(const struct store *store, const char *path, int *ret)
+{
+	*ret = trusted_dir_open(store->view, path, 0);
+	return *ret >= 0 || errno == ENOENT || fail_context("unfit --store");
+}
+
+static void
+close_directories(struct store *store)
+{
+	int *const fds[] = {&store->view, &store->volume, &store->root_fd, &store->fd,
+			    &store->shared_fd};
+
+	for (size_t i = 0; i < ARRAY_SIZE(fds); i++) {
+		close_fd(fds[i]);
+		*fds[i] = -1;
+	}
+}
+
+/* Takes over `view`. */
+static bool
+open_in_view(struct store *store, int view)
+{
+	AUTO_FREE char *shared = xasprintf("%s/" STORE_SHARED, store->root);
 	struct statvfs volume;
 
-	return fstatvfs(fd, &volume) != 0 || !(volume.f_flag & ST_NOEXEC) ||
-	       fail("%s is mounted noexec; choose another --store", path);
+	close_directories(store);
+	store->view = view;
+	if (!open_if_present(store, store->root, &store->root_fd) ||
+	    !open_if_present(store, store->path, &store->fd) ||
+	    !open_if_present(store, shared, &store->shared_fd))
+		return false;
+	AUTO_FREE char *existing = existing_part(store);
+	store->volume = openat(view, existing, O_RDONLY | O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (faccessat(store->volume, ".", W_OK, AT_EACCESS) != 0)
+		return fail_errno("unfit --store: cannot make '%s'", store->path);
+	return fstatvfs(store->volume, &volume) != 0 || !(volume.f_flag & ST_NOEXEC) ||
+	       fail_as(FAILURE_UNSUPPORTED, "%s is mounted noexec; choose another --store",
+		       store->root);
 }
 
-/* Judges a directory that is yet to be made by the nearest of its ancestors. */
+/* Whoever owns another user name space can mount what they like in it. */
 static bool
-check_ancestor(int root, const char *path)
+choose_view(struct store *store, const struct process *process, bool was_named)
 {
-	AUTO_FREE char *ancestor = xasprintf(".%s", path);
-	AUTO(close_fd) int fd = -1;
-
-	for (char *slash; fd < 0 && (slash = strrchr(ancestor, '/'));) {
-		*slash = '\0';
-		fd = openat(root, ancestor, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (shares_with_us(process, "ns/user")) {
+		if (open_in_view(store, open_root_of(process)))
+			return true;
+		if ((was_named && failure_kind() == FAILURE_UNSUPPORTED) ||
+		    (shares_with_us(process, "ns/mnt") && shares_with_us(process, "root")))
+			return false;
 	}
-	if (faccessat(fd, ".", W_OK, AT_EACCESS) != 0)
-		return fail_errno("unfit --store: cannot make '%s'", path);
-	return check_volume(fd, path);
+	return open_in_view(store, open("/", O_PATH | O_CLOEXEC));
 }
 
-/* With a mode of 0 it creates nothing, and gives -1 for a directory that it could create. */
 static bool
-open_directory(const struct process *process, const char *path, mode_t mode, int *ret)
+may_search(const struct store *store, int root, const char *path)
 {
-	AUTO_FREE char *its_root = xasprintf("/proc/%d/root", process->live_tid);
-	AUTO(close_fd) int root = open(its_root, O_PATH | O_CLOEXEC);
+	struct stat status;
 
-	if (root < 0)
-		return fail_errno("cannot open %s", its_root);
-	/* dlopen() would expand $ORIGIN and its like. */
-	if (path[0] != '/' || strpbrk(path, "$\n") || strlen(path) > MAX_PATH_LENGTH)
-		return fail(
-			"the store's path must be absolute, short and free of '$' and newlines");
-	*ret = trusted_dir_open(root, path, mode);
-	if (*ret >= 0)
-		return check_volume(*ret, path);
-	return !mode && errno == ENOENT ? check_ancestor(root, path)
-					: fail_context("unfit --store");
+	return fstatat(root, path, &status, 0) == 0 &&
+	       status.st_mode & (status.st_uid == store->user    ? S_IXUSR
+				 : status.st_gid == store->group ? S_IXGRP
+								 : S_IXOTH);
 }
 
-bool
-store_check(const struct process *process, const char *root)
+static bool
+is_reachable(const struct store *store, const struct process *process)
 {
-	AUTO_FREE char *path = root_path(root);
-	AUTO(close_fd) int fd = -1;
+	AUTO(close_fd) int root = open_root_of(process);
+	AUTO_FREE char *path = existing_part(store);
+	bool reachable = is_same_file(root, path, store->volume, ".");
 
-	return open_directory(process, path, 0, &fd);
+	for (char *slash; reachable && (slash = strrchr(path, '/')); *slash = '\0')
+		reachable = may_search(store, root, path);
+	return reachable;
 }
 
 bool
 store_open(struct store *store, const struct process *process, const char *root)
 {
-	AUTO_FREE char *path = root_path(root);
+	enum { FILE_SYSTEM_ID = 3 };
+	uint64_t user, group;
 
-	store->path = xasprintf("%s/%d-%" PRIu64, path, process->pid, process->stat.start_time);
-	return open_directory(process, path, DIRECTORY_MODE, &store->root_fd) &&
-	       open_directory(process, store->path, DIRECTORY_MODE, &store->fd);
+	store->root = root ? xstrdup(root) : xasprintf("/var/tmp/ocolos-%u", outer_user());
+	store->path =
+		xasprintf("%s/%d-%" PRIu64, store->root, process->pid, process->stat.start_time);
+	/* A program may give dlopen() the path, which would expand $ORIGIN and its like. */
+	if (*store->root != '/' || strpbrk(store->root, "$\n") ||
+	    strlen(store->root) > MAX_PATH_LENGTH)
+		return fail(
+			"the store's path must be absolute, short and free of '$' and newlines");
+	if (!proc_status_number(process->live_tid, "Uid", FILE_SYSTEM_ID, &user) ||
+	    !proc_status_number(process->live_tid, "Gid", FILE_SYSTEM_ID, &group) ||
+	    !choose_view(store, process, root != NULL))
+		return false;
+	store->user = (uid_t)user;
+	store->group = (gid_t)group;
+	store->is_reachable = is_reachable(store, process);
+	return true;
 }
 
 void
 store_deinit(struct store *store)
 {
+	free(store->root);
 	free(store->path);
-	close_fd(&store->root_fd);
-	close_fd(&store->fd);
+	close_directories(store);
+}
+
+static bool
+make_directory(const struct store *store, const char *path, mode_t mode, int *fd)
+{
+	if (*fd < 0)
+		*fd = trusted_dir_open(store->view, path, mode);
+	return *fd >= 0 || fail_context("unfit --store");
+}
+
+static bool
+make_directories(struct store *store)
+{
+	AUTO_FREE char *shared = xasprintf("%s/" STORE_SHARED, store->root);
+
+	return make_directory(store, store->root, DIRECTORY_MODE, &store->root_fd) &&
+	       make_directory(store, store->path, DIRECTORY_MODE, &store->fd) &&
+	       make_directory(store, shared, S_IRWXU, &store->shared_fd);
+}
+
+bool
+store_check_room(const struct store *store, uint64_t size)
+{
+	struct statvfs volume;
+
+	if (fstatvfs(store->volume, &volume) == 0 && volume.f_blocks &&
+	    (geteuid() ? volume.f_bavail : volume.f_bfree) * volume.f_frsize < size)
+		return fail("cannot write %" PRIu64 " KiB to %s, whose disk is full; make room or "
+			    "choose another --store",
+			    size / 1024, store->root);
+	return store_trim(store->root_fd, size, TRIM_PRETEND) || fail_context("%s", store->root);
 }
 
 static bool
 grant_by_acl(int fd, uid_t user)
 {
+	/* The form of <linux/posix_acl_xattr.h>, which older systems lack. */
+	enum { VERSION = 2, OWNER = 1, USER = 2, GROUP = 4, MASK = 0x10, OTHER = 0x20, READ = 4 };
 	const struct {
-		struct posix_acl_xattr_header header;
-		struct posix_acl_xattr_entry entries[5];
-	} acl = {{POSIX_ACL_XATTR_VERSION},
-		 {
-			 {ACL_USER_OBJ, ACL_READ, 0},
-			 {ACL_USER, ACL_READ, user},
-			 {ACL_GROUP_OBJ, 0, 0},
-			 {ACL_MASK, ACL_READ, 0},
-			 {ACL_OTHER, 0, 0},
-		 }};
+		uint32_t version;
+		struct {
+			uint16_t tag, rights;
+			uint32_t id;
+		} entries[5];
+	} acl = {VERSION, {{OWNER, READ}, {USER, READ, user}, {GROUP}, {MASK, READ}, {OTHER}}};
 
 	return fsetxattr(fd, "system.posix_acl_access", &acl, sizeof(acl), 0) == 0;
 }
 
 /* Not for all to read: the file shows the program's code, and where in memory it lies. */
 static bool
-let_target_read(int fd, const struct process *process)
+let_target_read(const struct store *store, int fd)
 {
-	enum { FILE_SYSTEM_ID = 3 };
-	uint64_t user, group;
-
-	if (!proc_status_number(process->live_tid, "Uid", FILE_SYSTEM_ID, &user) ||
-	    !proc_status_number(process->live_tid, "Gid", FILE_SYSTEM_ID, &group))
-		return false;
-	if (user == geteuid() ? fchmod(fd, S_IRUSR) == 0 : grant_by_acl(fd, (uid_t)user))
+	if (store->user == geteuid() ? fchmod(fd, S_IRUSR) == 0 : grant_by_acl(fd, store->user))
 		return true;
-	return (fchown(fd, (uid_t)-1, (gid_t)group) == 0 && fchmod(fd, S_IRUSR | S_IRGRP) == 0) ||
-	       fail_errno("cannot let user %" PRIu64 " read it", user);
+	return fchown(fd, (uid_t)-1, store->group) == 0 && fchmod(fd, S_IRUSR | S_IRGRP) == 0;
 }
 
-int
-store_create(const struct store *store, const struct process *process, const char *name)
+static bool
+write_file(const struct store *store, const char *name, struct bytes contents, uint64_t size)
 {
-	int fd = openat(store->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR);
+	store_remove(store, name);
+	const int fd = openat(store->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR);
+	if (fd < 0)
+		return false;
+	const bool written = let_target_read(store, fd) &&
+			     write_all(fd, contents.data, contents.size) &&
+			     ftruncate(fd, (off_t)MAX(size, contents.size)) == 0;
+	return close(fd) == 0 && written;
+}
 
-	if (fd < 0) {
-		fail_errno("cannot create %s/%s", store->path, name);
-	} else if (!let_target_read(fd, process)) {
-		fail_context("%s/%s", store->path, name);
-		store_remove(store, name);
-		close(fd);
-		fd = -1;
-	}
-	return fd;
+bool
+store_add(struct store *store, const char *name, struct bytes contents, uint64_t size)
+{
+	if (!make_directories(store))
+		return false;
+	if (write_file(store, name, contents, size))
+		return true;
+	fail_errno("cannot write %s/%s", store->path, name);
+	store_remove(store, name);
+	return false;
 }
 
 void
@@ -156,92 +256,21 @@ store_remove(const struct store *store, const char *name)
 	unlinkat(store->fd, name, 0);
 }
 
-static DIR *
-open_listing(int parent, const char *name)
+int
+store_open_file(const struct store *store, const char *name)
 {
-	const int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	DIR *const listing = fd < 0 ? NULL : fdopendir(fd);
+	const int fd = openat(store->fd, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
 
-	if (!listing && fd >= 0)
-		close(fd);
-	return listing;
-}
-
-/* The inode numbers of the generations that any process has mapped. */
-static void
-find_files_in_use(struct table *inodes)
-{
-	AUTO(maps_deinit) struct maps maps = {0};
-	DIR *const processes = open_listing(AT_FDCWD, "/proc");
-
-	if (!processes)
-		return;
-	for (const struct dirent *entry; (entry = readdir(processes));) {
-		const pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-
-		if (pid > 0 && maps_read_process(&maps, pid))
-			vec_for_each (mapping, &maps)
-				if (generation_number_of(mapping->path))
-					(void)table_get(inodes, uint64_t, &mapping->inode);
-	}
-	closedir(processes);
-}
-
-static bool
-names_dead_process(const char *name)
-{
-	char *end;
-	const long pid = strtol(name, &end, 10);
-
-	if (!isdigit((unsigned char)*name) || pid > INT_MAX || *end != '-')
-		return false;
-	const uint64_t start_time = strtoull(end + 1, &end, 10);
-	return !*end && !proc_is_alive((pid_t)pid, start_time);
-}
-
-static void
-remove_unused(int root_fd, const char *name, const struct table *in_use)
-{
-	DIR *const files = open_listing(root_fd, name);
-
-	if (!files)
-		return;
-	for (const struct dirent *entry; (entry = readdir(files));) {
-		const uint64_t inode = entry->d_ino;
-
-		if (generation_number_of(entry->d_name) && !table_find(in_use, &inode))
-			unlinkat(dirfd(files), entry->d_name, 0);
-	}
-	closedir(files);
-	unlinkat(root_fd, name, AT_REMOVEDIR);
-}
-
-void
-store_clean(const struct store *store)
-{
-	AUTO(table_deinit) struct table in_use = {0};
-	DIR *const directories = open_listing(store->root_fd, ".");
-	bool searched = false;
-
-	if (!directories)
-		return;
-	for (const struct dirent *entry; (entry = readdir(directories));) {
-		if (!names_dead_process(entry->d_name))
-			continue;
-		if (!searched)
-			find_files_in_use(&in_use);
-		searched = true;
-		remove_unused(store->root_fd, entry->d_name, &in_use);
-	}
-	closedir(directories);
+	if (fd < 0)
+		fail_errno("cannot open %s/%s", store->path, name);
+	return fd;
 }
 
 static char *
-file_name(const struct process *process, unsigned number)
+file_name(const struct object *object, unsigned number)
 {
-	char *const name =
-		xasprintf("%.*s" GENERATION_NAME_MIDDLE "%u" GENERATION_NAME_END, MAX_PROGRAM_NAME,
-			  basename(process->program.image.path), number);
+	char *const name = xasprintf("%.*s" GENERATION_NAME_MIDDLE "%u" GENERATION_NAME_END,
+				     MAX_OBJECT_NAME, basename(object_path(object)), number);
 
 	for (char *letter = name; *letter; letter++)
 		if (!isalnum((unsigned char)*letter) && !strchr("+-.", *letter))
@@ -249,15 +278,81 @@ file_name(const struct process *process, unsigned number)
 	return name;
 }
 
-/* A file that a killed swap left may be about to be loaded, so its name is never used again. */
-char *
-store_unused_name(const struct store *store, const struct process *process, unsigned number)
+/* By name, since a generation whose file is lost has no owner. */
+static unsigned
+highest_number(const struct process *process, const struct object *object)
 {
-	for (;; number++) {
-		char *const name = file_name(process, number);
+	unsigned highest = 0;
 
-		if (faccessat(store->fd, name, F_OK, AT_SYMLINK_NOFOLLOW) != 0)
+	vec_for_each (other, &process->objects) {
+		AUTO_FREE char *name = file_name(object, (*other)->number);
+
+		if ((*other)->owner == object ||
+		    strcmp(basename((*other)->mapping.path), name) == 0)
+			highest = MAX(highest, (*other)->number);
+	}
+	return highest;
+}
+
+/* A file that a killed swap left may be about to be mapped, so its name is never used again. */
+char *
+store_unused_name(const struct store *store, const struct process *process,
+		  const struct object *object)
+{
+	for (unsigned number = highest_number(process, object) + 1;; number++) {
+		char *const name = file_name(object, number);
+		struct stat status;
+
+		if (fstatat(store->fd, name, &status, AT_SYMLINK_NOFOLLOW) != 0)
 			return name;
 		free(name);
 	}
+}
+
+static char *
+shared_name(const struct store *store, const char *key, uint64_t address)
+{
+	return xasprintf("%s-%u-%" PRIx64, key, store->user, address);
+}
+
+void
+store_share(const struct store *store, const char *name, const char *key, uint64_t address)
+{
+	AUTO_FREE char *shared = shared_name(store, key, address);
+
+	unlinkat(store->shared_fd, shared, 0);
+	(void)!linkat(store->fd, name, store->shared_fd, shared, 0);
+}
+
+bool
+store_find_shared(const struct store *store, const char *key,
+		  bool (*take)(const struct image *, uint64_t address, void *context),
+		  void *context)
+{
+	AUTO(close_listing) DIR *listing = open_listing(store->shared_fd, ".");
+
+	for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+		const char *const dash = strrchr(entry->d_name, '-');
+		const uint64_t address = dash ? strtoull(dash + 1, NULL, 16) : 0;
+		AUTO_FREE char *name = shared_name(store, key, address);
+
+		if (strcmp(entry->d_name, name) != 0)
+			continue;
+		AUTO(close_fd)
+		int fd = openat(store->shared_fd, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+		AUTO(image_deinit) struct image image = {0};
+		if (fd >= 0 && image_open_fd(&image, fd, name) && take(&image, address, context))
+			return true;
+	}
+	return false;
+}
+
+bool
+store_link(struct store *store, const char *key, uint64_t address, const char *name)
+{
+	AUTO_FREE char *shared = shared_name(store, key, address);
+
+	return make_directories(store) &&
+	       (linkat(store->shared_fd, shared, store->fd, name, 0) == 0 ||
+		fail_errno("cannot link %s/%s", store->path, name));
 }

@@ -1,56 +1,40 @@
 /*
- * The only code of ours that a target ever runs.
+ * The code that a borrowed thread runs: one system call, and then the way back to its work.
  *
- * One register write sends a held thread into the stub.  The stub moves to a stack of its own,
- * runs one routine, and then restores the signal mask and every register from a frame below the
- * thread's red zone.  It needs no tracer to finish, so a tracer may die at any instruction.
- *
- * It does not end in rt_sigreturn, which would make the kernel forget what is left of an
- * interrupted sleep, and fail that sleep with EINTR.
+ * The tracer starts each call with one write of the registers, and starts the next when that one
+ * returns.  Left to itself, the stub releases what was acquired and restores the thread, so the
+ * tracer may die at any instruction.  It touches neither the stack, the flags nor the vector state.
  */
 #pragma once
 
-#include <sys/user.h>
+/* What the assembler must know of the structures below. */
+#define STUB_SCRATCH_BYTES 4096
+#define STUB_DESCRIPTORS_OFFSET 16
+#define STUB_DESCRIPTOR_COUNT 3
+#define STUB_FRAME_BYTES 104
 
-#include <limits.h>
+#ifndef __ASSEMBLER__
 
-#include "lib/base/cursor.h"
+#include <stdint.h>
 
-/* A routine's result is 0, a negated errno value, or the address of a message. */
-enum stub_routine {
-	STUB_DLOPEN, /* dlopen(path), undone if the file lands anywhere but at its own address */
-	STUB_MAP,    /* mmap(address, size) of path, then register_frame_info(eh_frame) */
-	STUB_ADVISE, /* madvise(address, size, advice) */
-};
-
-struct stub_arguments {
-	uint64_t address, size, advice;
-	uint64_t eh_frame, register_frame_info; /* 0 if the program has no unwinder */
-	uint64_t dlopen, dlclose, dlerror, errno_location;
-	char path[PATH_MAX];
-};
-
+/* It follows the code.  The tracer fills it in, and the stub only reads it. */
 struct stub_frame {
-	struct user_regs_struct regs;
+	uint64_t rax, rbx, rcx, rdx, rsi, rdi, r8, r9, r10, r11, rip;
 	uint64_t signal_mask;
-	struct stub_arguments arguments;
+	uint64_t tid; /* of the thread that may be in the stub, or 0 */
 };
 
-enum { STUB_STACK_SIZE = 256 * 1024 };
+_Static_assert(sizeof(struct stub_frame) == STUB_FRAME_BYTES, "the stub knows the frame");
 
-/* Position-independent. */
-struct bytes stub_code(void);
+extern const uint8_t stub_start[], stub_frame[];
 
-/* Whether this processor can run it. */
-bool stub_is_supported(void);
+/* Where to enter for a call.  With a scratch page, %rbx must hold its address. */
+extern const uint8_t stub_call[];              /* there is none */
+extern const uint8_t stub_call_for_scratch[];  /* the result is one */
+extern const uint8_t stub_call_with_scratch[]; /* it lists descriptors to close */
+extern const uint8_t stub_call_for_file[];     /* the same, and the result is the first of them */
 
-/* The bytes of the frame that are in use, and where they go on the stack of such a thread. */
-size_t stub_frame_size(const struct stub_frame *frame);
-uint64_t stub_frame_address(const struct stub_frame *frame);
+/* Just after the last system call, which restores the signal mask. */
+extern const uint8_t stub_unblocked[];
 
-/* The registers that start a routine, for a stub at `stub`. */
-struct user_regs_struct stub_entry_regs(uint64_t stub, enum stub_routine routine,
-					const struct stub_frame *frame);
-
-/* Whether a thread at a system call is making the stub's last one; if so, the routine's result. */
-bool stub_has_finished(uint64_t stub, const struct user_regs_struct *regs, int64_t *ret);
+#endif

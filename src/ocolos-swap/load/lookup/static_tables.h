@@ -1,0 +1,36 @@
+/* The file that describes a static program together with its generations. */
+#pragma once
+
+#include "ocolos-swap/process/process.h"
+
+struct search_row {
+	uint64_t code, record;
+};
+
+/* Its program headers come first, and the .eh_frame_hdr follows them. */
+struct static_tables {
+	const struct object *executable;
+	struct address_range span; /* of the generations */
+	uint64_t eh_frame;
+	VEC(struct search_row) rows;
+};
+
+/* Gathers the search tables of the executable and of all that lies in the span. */
+MUST_CHECK bool static_tables_init(struct static_tables *tables, const struct process *process,
+				   struct address_range span);
+void static_tables_deinit(struct static_tables *tables);
+
+uint64_t static_tables_header_offset(const struct static_tables *tables);
+uint64_t static_tables_size(const struct static_tables *tables);
+
+/* Appends the file, for an address within 2 GiB of all that it describes. */
+void static_tables_write(const struct static_tables *tables, uint64_t address, struct buffer *out);
+
+static inline const Elf64_Phdr *
+first_segment(const struct image *image, uint32_t type)
+{
+	vec_for_each (segment, &image->segments)
+		if (segment->p_type == type)
+			return segment;
+	return NULL;
+}
