@@ -28,8 +28,8 @@ struct workload {
 	char name[64];
 	pid_t driver;
 	int clocks[MAX_THREADS];
-	size_t clock_count;
 	int counter;
+	size_t clock_count;
 };
 
 struct reading {

@@ -7,7 +7,7 @@
 set -euo pipefail
 
 LONGEST_LOAD=3600
-server=$1 selector=() is_own_client=
+server=$1 usual_load='' selector=() is_own_client=
 # shellcheck source=/dev/null
 . "$TOP/experiments/servers/$server.sh"
 
