@@ -30,5 +30,5 @@ _ocolos_tools() {
 	mapfile -t COMPREPLY < <(compgen -W "$candidates" -- "$word")
 }
 
-complete -o default -F _ocolos_tools batdump batrev fdatadiff fdatamerge lbrmap lbrsample \
-	ocolos-loop ocolos-swap perf2fdata
+complete -o default -F _ocolos_tools batdump batrev elfrecover fdatadiff fdatamerge lbrmap \
+	lbrsample ocolos-loop ocolos-swap perf2fdata

@@ -2,7 +2,8 @@
 # What all the tools have in common.
 . "$(dirname "$0")/test-lib.sh"
 
-for tool in batdump batrev lbrmap fdatamerge perf2fdata fdatadiff lbrsample ocolos-swap ocolos-loop; do
+for tool in "$TEST_BIN"/*; do
+	tool=${tool##*/}
 	test_expect_success "$tool answers --help and --version, and refuses other options" '
 		$tool --help >out 2>err && test_grep "^usage: " out && test_cmp /dev/null err &&
 		$tool --version >out && test_grep "^$tool \(ocolos-tools\) [0-9]+\.[0-9]+\.[0-9]+$" out &&
