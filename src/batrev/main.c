@@ -73,7 +73,7 @@ print_function_map(struct program *program, const struct layout *layout)
 }
 
 static bool
-translate(struct program *program, struct code *code, uint64_t address)
+translate(struct program *program, struct decoded_file *code, uint64_t address)
 {
 	const struct function *const function = function_containing(program, address);
 
@@ -110,9 +110,9 @@ main(int argc, char **argv)
 		{"embed", required_argument, NULL, EMBED},
 		COMMON_OPTIONS,
 	};
-	struct family_options settings = {.needs_bat = true};
+	struct variants_options settings = {.needs_bat = true};
 	AUTO_VEC(uint64_t) addresses = {0};
-	AUTO(family_deinit) struct family family = {0};
+	AUTO(variants_deinit) struct variants variants = {0};
 	const char *embed_path = NULL;
 	bool funcs = false, found_all = true;
 
@@ -135,15 +135,15 @@ main(int argc, char **argv)
 	if (funcs + (addresses.count != 0) + (embed_path != NULL) > 1)
 		usage_error("give only one of --funcs, --translate and --embed");
 
-	must(family_init(&family, argv[optind], &settings));
+	must(variants_init(&variants, argv[optind], &settings));
 	if (embed_path)
-		must(embed(&family.named->layout, embed_path));
+		must(embed(&variants.named->layout, embed_path));
 	else if (funcs)
-		print_function_map(&family.program, &family.named->layout);
+		print_function_map(&variants.program, &variants.named->layout);
 	else if (!addresses.count)
-		print_tables(&family.program, &family.named->layout);
+		print_tables(&variants.program, &variants.named->layout);
 	vec_for_each (address, &addresses)
-		found_all &= translate(&family.program, &family.named->code, *address);
+		found_all &= translate(&variants.program, &variants.named->code, *address);
 	finish_stdout();
 	return found_all ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -27,8 +27,8 @@ note_event(struct events *events, struct text event)
 		events->names[events->count++] = xstrndup(event.data, event.length);
 }
 
-static void
-add_edge(struct table *edges, struct edge_key key, uint64_t count, uint64_t mispredicts)
+void
+edges_add(struct table *edges, struct edge_key key, uint64_t count, uint64_t mispredicts)
 {
 	struct edge *const edge = table_get(edges, struct edge, &key);
 
@@ -42,77 +42,78 @@ add_move(struct table *edges, const struct move *move, const struct step *step)
 	if (move->kind == MOVE_BREAK)
 		return;
 	if (move->kind == MOVE_RUN) {
-		add_edge(edges, (struct edge_key){EDGE_RUN, move->from, move->to}, step->count, 0);
+		edges_add(edges, (struct edge_key){EDGE_RUN, move->from, move->to}, step->count, 0);
 		return;
 	}
 	/* BOLT has no use for a return, but a call that ends a block falls through by way of it. */
 	if (move->to && (move->kind == MOVE_RETURN || !move->from))
-		add_edge(edges, (struct edge_key){EDGE_RUN, move->to - 1, move->to}, step->count,
-			 0);
+		edges_add(edges, (struct edge_key){EDGE_RUN, move->to - 1, move->to}, step->count,
+			  0);
 	if (move->kind != MOVE_RETURN && (move->from || move->to))
-		add_edge(edges, (struct edge_key){EDGE_BRANCH, move->from, move->to}, step->count,
-			 move->is_sampled ? step->mispredicts : 0);
+		edges_add(edges, (struct edge_key){EDGE_BRANCH, move->from, move->to}, step->count,
+			  move->is_sampled ? step->mispredicts : 0);
 }
 
-/* The hot path only counts steps.  Here each is walked again, to see what it stands for. */
+/* The hot path only counts steps.  Here each is translated again, to see what it stands for. */
 static void
-drain_steps(struct walker *walker, struct table *steps, struct table *edges)
+drain_steps(struct translator *translator, struct table *steps, struct table *edges)
 {
 	table_for_each (struct step, step, steps) {
 		if (!step->count)
 			continue;
-		walker->position = step->entered;
-		walk_step(walker, &step->key);
-		vec_for_each (move, &walker->moves)
+		translator->position = step->entered;
+		step_translate(translator, &step->key);
+		vec_for_each (move, &translator->moves)
 			add_move(edges, move, step);
 		step->count = step->mispredicts = 0;
 	}
 }
 
 static void
-drain(struct replay *replay, bool has_stacks, struct table *edges)
+drain(struct step_cache *cache, bool has_stacks, struct table *edges)
 {
-	drain_steps(&replay->walker, &replay->steps, edges);
-	drain_steps(&replay->walker, &replay->variants, edges);
-	table_for_each (struct known_ip, known, &replay->ips) {
+	drain_steps(&cache->translator, &cache->steps, edges);
+	drain_steps(&cache->translator, &cache->rare_steps, edges);
+	table_for_each (struct known_ip, known, &cache->ips) {
 		if (known->count && known->address && !has_stacks)
-			add_edge(edges, (struct edge_key){EDGE_IP, known->address, 0}, known->count,
-				 0);
+			edges_add(edges, (struct edge_key){EDGE_IP, known->address, 0},
+				  known->count, 0);
 		known->count = 0;
 	}
 }
 
 bool
-tally_input(struct recording *recording, struct input *input, struct table *edges,
-	    struct fdata *fdata)
+edges_read_samples(struct sample_stream *stream, struct input *input, struct table *edges,
+		   struct fdata *fdata)
 {
 	AUTO(events_deinit) struct events events = {0};
-	struct placed_sample placed;
-	const struct perf_sample *const sample = &placed.sample;
+	struct located_sample located;
+	const struct perf_sample *const sample = &located.sample;
 	bool has_stacks = false;
 
-	recording_start(recording, input);
-	while (recording_next(recording, &placed)) {
-		if (!placed.space) {
-			drain(&recording->replay, has_stacks, edges);
+	sample_stream_start(stream, input);
+	while (sample_stream_next(stream, &located)) {
+		if (!located.process) {
+			drain(&stream->cache, has_stacks, edges);
 			for (size_t i = 0; i < events.count && !has_stacks; i++)
 				fdata_add_event(fdata, text_of(events.names[i]));
 			return true;
 		}
 		if (sample->branch_count) {
 			has_stacks = true;
-			recording
-				->stacks[replay_sample(&recording->replay, placed.space, sample)]++;
+			sample_stream_count(
+				stream, &located,
+				step_cache_sample(&stream->cache, &located.process->space, sample));
 			continue;
 		}
 
-		struct known_ip *const known = recording_ip(recording, &placed);
+		struct known_ip *const known = sample_stream_ip(stream, &located);
 		known->count++;
-		recording->ips[known->fate]++;
+		sample_stream_count(stream, &located, known->outcome);
 		if (known->address)
 			note_event(&events, sample->event);
 	}
-	recording_stop(recording);
+	sample_stream_stop(stream);
 	return false;
 }
 
@@ -128,16 +129,17 @@ location_of(struct program *program, uint64_t address)
 }
 
 static bool
-add_fall_throughs(const struct edge *run, struct family *family, double weight, struct fdata *fdata)
+add_fall_throughs(const struct edge *run, struct variants *variants, double weight,
+		  struct fdata *fdata)
 {
 	const struct function *const function =
-		function_containing(&family->program, run->key.from);
+		function_containing(&variants->program, run->key.from);
 
 	if (!function)
 		return true;
 
-	const char *const name = program_profile_name(&family->program, function);
-	const struct blocks *const blocks = blocks_of(&family->blocks, function);
+	const char *const name = program_profile_name(&variants->program, function);
+	const struct blocks *const blocks = blocks_of(&variants->blocks, function);
 	const struct boundary *const boundaries = blocks->boundaries.items;
 	for (size_t i = count_up_to(boundaries, blocks->boundaries.count, start,
 				    run->key.from - function->address);
@@ -151,19 +153,20 @@ add_fall_throughs(const struct edge *run, struct family *family, double weight, 
 }
 
 bool
-tally_to_fdata(const struct table *edges, struct family *family, double weight, struct fdata *fdata)
+edges_to_fdata(const struct table *edges, struct variants *variants, double weight,
+	       struct fdata *fdata)
 {
 	table_for_each (const struct edge, edge, edges) {
-		const struct fdata_location from = location_of(&family->program, edge->key.from);
+		const struct fdata_location from = location_of(&variants->program, edge->key.from);
 		bool added;
 
 		if (edge->key.kind == EDGE_RUN)
-			added = add_fall_throughs(edge, family, weight, fdata);
+			added = add_fall_throughs(edge, variants, weight, fdata);
 		else if (edge->key.kind == EDGE_IP)
 			added = fdata_add_sample(fdata, from, edge->count, weight);
 		else
 			added = fdata_add_branch(fdata, from,
-						 location_of(&family->program, edge->key.to),
+						 location_of(&variants->program, edge->key.to),
 						 edge->mispredicts, edge->count, weight);
 		if (!added)
 			return false;
@@ -180,7 +183,7 @@ compare_edges(const void *left, const void *right)
 }
 
 bool
-tally_write_pre_aggregated(struct table *edges, FILE *stream)
+edges_write_pre_aggregated(struct table *edges, FILE *stream)
 {
 	struct edge *const sorted = table_entries(edges, struct edge);
 

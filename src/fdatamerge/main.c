@@ -1,5 +1,6 @@
 /* Makes one BOLT profile of any mix of sample text and fdata files.  Also known as perf2fdata. */
-#include "cli/cli.h"
+#include "cli/sample_options.h"
+#include "cli/sample_summary.h"
 #include "fdatamerge/edges.h"
 #include "fdatamerge/merge_thread.h"
 #include "lib/base/output.h"
@@ -10,7 +11,7 @@ static const char help[] =
 	"\n"
 	"Make one profile for llvm-bolt of perf script text and fdata files.\n"
 	"\n"
-	"  --binary ELF        the program that was sampled, plain or BOLTed\n" RECORDING_HELP
+	"  --binary ELF        the program that was sampled, plain or BOLTed\n" SAMPLE_HELP
 	"  --pre-aggregated    write input for perf2bolt --pa instead\n"
 	"  -o, --output OUT    write here, whole or not at all\n"
 	"  --weight W          multiply the counts of the next FILE by W\n";
@@ -19,12 +20,12 @@ static const char help[] =
 enum { FEWEST_FOR_A_LANE = 4 };
 
 struct job {
-	struct recording_options settings;
+	struct sample_options settings;
 	const char *binary, *output_path;
 	bool pre_aggregated;
 	VEC(struct source) sources;
 
-	struct recording recording;
+	struct samples samples;
 	char *announced_original;
 	struct fdata *fdata;
 	struct table edges; /* of the current input; of all of them if they are to be written */
@@ -34,7 +35,7 @@ struct job {
 static void
 job_deinit(struct job *job)
 {
-	recording_deinit(&job->recording);
+	samples_deinit(&job->samples);
 	fdata_destroy(job->fdata);
 	table_deinit(&job->edges);
 	vec_deinit(&job->sources);
@@ -50,7 +51,7 @@ parse_options(struct job *job, int argc, char **argv)
 		{"output", required_argument, NULL, 'o'},
 		{"pre-aggregated", no_argument, NULL, PRE_AGGREGATED},
 		{"weight", required_argument, NULL, WEIGHT},
-		RECORDING_OPTIONS,
+		SAMPLE_OPTIONS,
 		COMMON_OPTIONS,
 	};
 	const char *weight_text = NULL;
@@ -75,7 +76,7 @@ parse_options(struct job *job, int argc, char **argv)
 		} else if (option == PRE_AGGREGATED) {
 			job->pre_aggregated = true;
 		} else {
-			recording_option(&job->settings, option);
+			sample_option(&job->settings, option);
 		}
 	}
 	if (weight_text && job->sources.count && optind == argc)
@@ -84,7 +85,7 @@ parse_options(struct job *job, int argc, char **argv)
 		vec_push(&job->sources, (struct source){argv[i], i == optind ? weight : 1});
 	if (!job->sources.count) {
 		vec_push(&job->sources, (struct source){NULL, weight});
-		recording_outlast_interrupt();
+		outlast_interrupt();
 	}
 	vec_for_each (source, &job->sources)
 		if (job->pre_aggregated && source->weight != 1)
@@ -95,17 +96,17 @@ parse_options(struct job *job, int argc, char **argv)
 static bool
 heed_announced_original(struct job *job, struct text start)
 {
-	struct family *const family = &job->recording.family;
+	struct variants *const variants = &job->samples.stream.variants;
 	const char *const end = start.length ? memchr(start.data, '\n', start.length) : NULL;
 
-	if (family->named || !end || !text_starts_with(start, ORIGINAL_COMMENT))
+	if (variants->named || !end || !text_starts_with(start, ORIGINAL_COMMENT))
 		return true;
 
 	const char *const path = start.data + strlen(ORIGINAL_COMMENT);
 	job->announced_original = xstrndup(path, (size_t)(end - path) - (end[-1] == '\r'));
-	job->settings.family.original_path = job->announced_original;
-	family_deinit(family);
-	return family_init(family, NULL, &job->settings.family) ||
+	job->settings.stream.variants.original_path = job->announced_original;
+	variants_deinit(variants);
+	return variants_init(variants, NULL, &job->settings.stream.variants) ||
 	       fail_context("the original that lbrmap was given; name it with --orig");
 }
 
@@ -125,12 +126,13 @@ add_input(struct job *job, struct input *input, double weight)
 	}
 	job->saw_samples = true;
 	if (!heed_announced_original(job, start) ||
-	    !tally_input(&job->recording, input, &job->edges, job->fdata))
+	    !edges_read_samples(&job->samples.stream, input, &job->edges, job->fdata))
 		return false;
 	if (job->pre_aggregated)
 		return true;
 
-	const bool added = tally_to_fdata(&job->edges, &job->recording.family, weight, job->fdata);
+	const bool added =
+		edges_to_fdata(&job->edges, &job->samples.stream.variants, weight, job->fdata);
 	table_deinit(&job->edges);
 	return added || fail_context("%s", input_name(input));
 }
@@ -172,22 +174,23 @@ add_all_sources(struct job *job)
 int
 main(int argc, char **argv)
 {
-	AUTO(job_deinit) struct job job = {.fdata = fdata_create()};
+	AUTO(job_deinit)
+	struct job job = {.settings.stream.named_ran = true, .fdata = fdata_create()};
 	AUTO(output_deinit) struct output output = {0};
-	struct family *const family = &job.recording.family;
+	struct variants *const variants = &job.samples.stream.variants;
 
 	parse_options(&job, argc, argv);
-	must(recording_init(&job.recording, job.binary, &job.settings));
-	job.recording.spaces.named_ran = true;
+	must(samples_init(&job.samples, job.binary, &job.settings));
 	must(output_open(&output, job.output_path, 0666));
 	must(add_all_sources(&job));
 	if (job.saw_samples) {
-		recording_report(&job.recording);
-		must(recording_check(&job.recording));
+		samples_report(&job.samples.stream);
+		must(samples_check(&job.samples.stream));
 	}
-	must(job.pre_aggregated ? tally_write_pre_aggregated(&job.edges, output.stream)
-				: fdata_write(job.fdata, family->named ? &family->program : NULL,
-					      output.stream));
+	must(job.pre_aggregated
+		     ? edges_write_pre_aggregated(&job.edges, output.stream)
+		     : fdata_write(job.fdata, variants->named ? &variants->program : NULL,
+				   output.stream));
 	must(output_commit(&output));
 	return EXIT_SUCCESS;
 }

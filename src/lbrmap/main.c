@@ -1,7 +1,8 @@
 /* Rewrites branch samples into those that another layout of the program would have produced. */
 #include <unistd.h>
 
-#include "cli/cli.h"
+#include "cli/sample_options.h"
+#include "cli/sample_summary.h"
 #include "lbrmap/rewrite.h"
 #include "lib/base/output.h"
 #include "lib/bolt/embed.h"
@@ -10,20 +11,23 @@ static const char help[] =
 	"usage: lbrmap --bat BOLTED [--orig ELF] [--to bolted|orig] [--maps FILE]\n"
 	"              [--symfs DIR] [--ignore-build-id] [FILE...]\n"
 	"\n"
-	"Rewrite perf script text into the samples that one layout would have produced.\n"
+	"Rewrite perf.data or perf script text into the samples that one layout would have produced.\n"
 	"\n"
 	"  --bat BOLTED        the output of llvm-bolt --enable-bat\n"
-	"  --to bolted|orig    the layout to write; bolted by default\n" RECORDING_HELP;
+	"  --to bolted|orig    the layout to write; bolted by default\n" SAMPLE_HELP;
 
 /* Where the output names a file that would not lead the next filter to the original. */
 static void
-name_original(const struct family *family, bool to_original)
+name_original(const struct variants *variants, bool to_original)
 {
-	const struct image *const bolted = member_image(family->named);
-	const char *path = family->options.original_path;
+	const struct image *const bolted = variant_image(variants->named);
+	const char *path = variants->options.original_path;
 
 	if (!path && to_original && image_has_embedded(bolted))
 		path = bolted->path;
+	/* Only an executable is taken for the program unasked. */
+	if (!path && !image_is_executable(bolted))
+		path = image_has_embedded(bolted) ? bolted->path : variants->program.image.path;
 	if (!path)
 		return;
 
@@ -49,10 +53,10 @@ main(int argc, char **argv)
 	static const struct option options[] = {
 		{"bat", required_argument, NULL, OPTION_BAT},
 		{"to", required_argument, NULL, OPTION_TO},
-		RECORDING_OPTIONS,
+		SAMPLE_OPTIONS,
 		COMMON_OPTIONS,
 	};
-	struct recording_options settings = {.family.needs_bat = true};
+	struct sample_options settings = {.stream.variants.needs_bat = true};
 	const char *bolted = NULL, *to = "bolted";
 
 	for (int option; (option = next_option(argc, argv, "", options, help)) != -1;) {
@@ -61,7 +65,7 @@ main(int argc, char **argv)
 		else if (option == OPTION_TO)
 			to = optarg;
 		else
-			recording_option(&settings, option);
+			sample_option(&settings, option);
 	}
 
 	const bool to_original = strcmp(to, "orig") == 0;
@@ -70,26 +74,26 @@ main(int argc, char **argv)
 	if (!bolted)
 		usage_error("name the BOLTed file with --bat");
 
-	AUTO(recording_deinit) struct recording recording;
-	must(recording_init(&recording, bolted, &settings));
+	AUTO(samples_deinit) struct samples samples;
+	must(samples_init(&samples, bolted, &settings));
 
-	struct family *const family = &recording.family;
-	if (!to_original && family->named->layout.is_generation)
+	struct variants *const variants = &samples.stream.variants;
+	if (!to_original && variants->named->layout.is_generation)
 		die("%s is a generation, which only runs beside its original; use --to orig, or name "
 		    "the BOLTed file that it came from",
 		    bolted);
-	name_original(family, to_original);
+	name_original(variants, to_original);
 
 	AUTO(rewriter_deinit) struct rewriter rewriter;
-	rewriter_init(&rewriter, &recording, to_original ? family_original(family) : family->named,
-		      STDOUT_FILENO);
+	rewriter_init(&rewriter, &samples.stream,
+		      to_original ? variants_original(variants) : variants->named, STDOUT_FILENO);
 	if (optind == argc) {
-		recording_outlast_interrupt();
+		outlast_interrupt();
 		rewrite_file(&rewriter, NULL);
 	}
 	for (int i = optind; i < argc; i++)
 		rewrite_file(&rewriter, argv[i]);
-	recording_report(&recording);
-	must(recording_check(&recording));
+	samples_report(&samples.stream);
+	must(samples_check(&samples.stream));
 	return EXIT_SUCCESS;
 }

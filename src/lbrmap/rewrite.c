@@ -1,18 +1,21 @@
 #include "lbrmap/rewrite.h"
 
+#include "lib/replay/candidates.h"
+
 void
-rewriter_init(struct rewriter *rewriter, struct recording *recording, struct member *wanted, int fd)
+rewriter_init(struct rewriter *rewriter, struct sample_stream *stream, struct variant *wanted,
+	      int fd)
 {
-	const struct image *const image = member_image(wanted);
+	const struct image *const image = variant_image(wanted);
 
 	*rewriter = (struct rewriter){
-		.recording = recording,
+		.stream = stream,
 		.writer = perf_writer_create(fd),
 		.wanted = image,
 		.wanted_path = realpath(image->path, NULL) ?: xstrdup(image->path),
 	};
-	recording->replay.walker.wanted = &wanted->code;
-	recording->replay.wants_hops = true;
+	stream->cache.translator.wanted = &wanted->code;
+	stream->cache.wants_hops = true;
 	vec_for_each (segment, &image->segments) {
 		if (!segment_is_code(segment))
 			continue;
@@ -30,26 +33,27 @@ rewriter_deinit(struct rewriter *rewriter)
 	vec_deinit(&rewriter->branches);
 }
 
+/* Whether the next filter has yet to be told where the process has the build, if anywhere. */
+static bool
+needs_announcing(struct sampled_process *process)
+{
+	const uint64_t before = process->mark;
+
+	process->mark = process->space.has_bias ? 2 * process->space.bias + 1 : 2;
+	return process->mark != before;
+}
+
 /* The records that the kernel would have made, had the process run the wanted file. */
 static bool
-announce(struct rewriter *rewriter, struct space *space)
+announce(struct rewriter *rewriter, const struct sampled_process *process)
 {
 	const struct bytes id = rewriter->wanted->build_id;
-	struct perf_mapping mapping = {
-		.pid = space->pid,
-		.path = {rewriter->wanted_path, strlen(rewriter->wanted_path)},
-	};
 
-	if (space->announced)
-		return true;
-	space->announced = true;
 	vec_for_each (segment, &rewriter->wanted->segments) {
-		const uint64_t slack = segment->p_vaddr % X86_PAGE_SIZE;
-		const uint64_t size = slack + segment->p_filesz;
+		struct perf_mapping mapping = segment_as_mapped(segment, process->space.bias);
 
-		mapping.start = space->bias + segment->p_vaddr - slack;
-		mapping.length = size + -size % X86_PAGE_SIZE;
-		mapping.offset = segment->p_offset - slack;
+		mapping.pid = process->pid;
+		mapping.path = text_of(rewriter->wanted_path);
 		mapping.build_id_size = id.size <= sizeof(mapping.build_id) ? id.size : 0;
 		if (mapping.build_id_size)
 			memcpy(mapping.build_id, id.data, id.size);
@@ -61,7 +65,7 @@ announce(struct rewriter *rewriter, struct space *space)
 
 /* Whatever else the process had at the wanted file's addresses must not pass for its code. */
 static inline uint64_t
-pass_through(const struct rewriter *rewriter, const struct space *space, uint64_t address)
+pass_through(const struct rewriter *rewriter, const struct address_space *space, uint64_t address)
 {
 	const uint64_t linked = address - space->bias;
 
@@ -69,17 +73,17 @@ pass_through(const struct rewriter *rewriter, const struct space *space, uint64_
 		return address;
 	/* The original's code that has no symbol is the same in every layout. */
 	return region_containing(space, address) &&
-			       image_segment_containing(&rewriter->recording->family.program.image,
+			       image_segment_containing(&rewriter->stream->variants.program.image,
 							linked)
 		       ? address
 		       : 0;
 }
 
 static bool
-write_piece(struct rewriter *rewriter, const struct space *space, uint64_t ip,
+write_piece(struct rewriter *rewriter, const struct sampled_process *process, uint64_t ip,
 	    const struct branch *newest, const struct branch *end)
 {
-	return newest == end || perf_write_sample(rewriter->writer, space->pid, ip ?: newest->to,
+	return newest == end || perf_write_sample(rewriter->writer, process->pid, ip ?: newest->to,
 						  newest, (size_t)(end - newest));
 }
 
@@ -93,19 +97,20 @@ prediction_of(const struct hop *hop, const struct branch *own)
 
 /* Hops come oldest first and are written newest first, so the buffer fills from its end. */
 static bool
-write_legs(struct rewriter *rewriter, const struct space *space, uint64_t ip)
+write_legs(struct rewriter *rewriter, const struct sampled_process *process, uint64_t ip)
 {
-	const struct replay *const replay = &rewriter->recording->replay;
+	const struct step_cache *const cache = &rewriter->stream->cache;
+	const struct address_space *const space = &process->space;
 	const uint64_t bias = space->bias;
 	size_t total = SPARE_HOPS;
 
-	vec_for_each (leg, &replay->legs)
+	vec_for_each (leg, &cache->legs)
 		total += leg->hop_count;
 	vec_reserve(&rewriter->branches, total);
 
 	struct branch *const end = rewriter->branches.items + total, *newest = end;
-	vec_for_each (leg, &replay->legs) {
-		const struct hop *const hops = &replay->hops.items[leg->first_hop];
+	vec_for_each (leg, &cache->legs) {
+		const struct hop *const hops = &cache->hops.items[leg->first_hop];
 		const struct branch *const own = leg->branch;
 		const size_t count = leg->hop_count;
 
@@ -120,7 +125,7 @@ write_legs(struct rewriter *rewriter, const struct space *space, uint64_t ip)
 		}
 		for (const struct hop *hop = hops; hop < hops + count; hop++) {
 			if (hop->is_break) {
-				if (!write_piece(rewriter, space, 0, newest, end))
+				if (!write_piece(rewriter, process, 0, newest, end))
 					return false;
 				newest = end;
 				continue;
@@ -133,7 +138,7 @@ write_legs(struct rewriter *rewriter, const struct space *space, uint64_t ip)
 			};
 		}
 	}
-	return write_piece(rewriter, space, ip, newest, end);
+	return write_piece(rewriter, process, ip, newest, end);
 }
 
 /*
@@ -142,59 +147,60 @@ write_legs(struct rewriter *rewriter, const struct space *space, uint64_t ip)
  * that the pid ran before an exec.
  */
 static bool
-write_stranger(struct rewriter *rewriter, struct space *space, const struct perf_sample *sample)
+write_stranger(struct rewriter *rewriter, struct sampled_process *process,
+	       const struct perf_sample *sample)
 {
 	static const char name[] = "[other]";
 	const struct perf_mapping everything = {
-		.pid = space->pid, .length = UINT64_C(1) << 56, .path = {name, sizeof(name) - 1}};
+		.pid = process->pid, .length = UINT64_C(1) << 56, .path = {name, sizeof(name) - 1}};
 
-	if (!space->announced && !perf_write_mapping(rewriter->writer, &everything))
+	if (needs_announcing(process) && !perf_write_mapping(rewriter->writer, &everything))
 		return false;
-	space->announced = true;
-	return perf_write_sample(rewriter->writer, space->pid, sample->ip, sample->branches,
+	return perf_write_sample(rewriter->writer, process->pid, sample->ip, sample->branches,
 				 sample->branch_count);
 }
 
 static bool
-rewrite_sample(struct rewriter *rewriter, const struct placed_sample *placed)
+rewrite_sample(struct rewriter *rewriter, const struct located_sample *located)
 {
-	struct recording *const recording = rewriter->recording;
-	const struct perf_sample *const sample = &placed->sample;
-	struct space *const space = placed->space;
-	const struct known_ip *const known = recording_ip(recording, placed);
-	const enum fate fate = sample->branch_count
-				       ? replay_sample(&recording->replay, space, sample)
-				       : known->fate;
+	struct sample_stream *const stream = rewriter->stream;
+	const struct perf_sample *const sample = &located->sample;
+	struct sampled_process *const process = located->process;
+	const struct address_space *const space = &process->space;
+	const struct known_ip *const known = sample_stream_ip(stream, located);
+	const enum outcome outcome = sample->branch_count
+					     ? step_cache_sample(&stream->cache, space, sample)
+					     : known->outcome;
 
-	(sample->branch_count ? recording->stacks : recording->ips)[fate]++;
-	if (fate == FATE_OUTSIDE && !space->has_bias)
-		return write_stranger(rewriter, space, sample);
-	if (!announce(rewriter, space))
+	sample_stream_count(stream, located, outcome);
+	if (outcome == OUTCOME_OUTSIDE && !space->has_bias)
+		return write_stranger(rewriter, process, sample);
+	if (needs_announcing(process) && !announce(rewriter, process))
 		return false;
 
 	const uint64_t ip = known->address ? known->address + space->bias
 					   : pass_through(rewriter, space, sample->ip);
-	if (sample->branch_count && recording->replay.legs.count)
-		return write_legs(rewriter, space, ip);
-	return perf_write_sample(rewriter->writer, space->pid, ip, sample->branches,
+	if (sample->branch_count && stream->cache.legs.count)
+		return write_legs(rewriter, process, ip);
+	return perf_write_sample(rewriter->writer, process->pid, ip, sample->branches,
 				 sample->branch_count);
 }
 
 bool
 rewrite_input(struct rewriter *rewriter, struct input *input)
 {
-	struct recording *const recording = rewriter->recording;
-	struct placed_sample placed;
+	struct sample_stream *const stream = rewriter->stream;
+	struct located_sample located;
 
-	recording_start(recording, input);
-	while (recording_next(recording, &placed)) {
-		if (!placed.space)
+	sample_stream_start(stream, input);
+	while (sample_stream_next(stream, &located)) {
+		if (!located.process)
 			return perf_writer_flush(rewriter->writer);
-		if (!rewrite_sample(rewriter, &placed) ||
-		    (perf_reader_may_wait(recording->reader) &&
+		if (!rewrite_sample(rewriter, &located) ||
+		    (lookahead_may_wait(&stream->lookahead) &&
 		     !perf_writer_flush(rewriter->writer)))
 			break;
 	}
-	recording_stop(recording);
+	sample_stream_stop(stream);
 	return false;
 }

@@ -5,7 +5,7 @@
 #include "lib/replay/sample_stream.h"
 
 struct rewriter {
-	struct recording *recording;
+	struct sample_stream *stream;
 	struct perf_writer *writer;
 	const struct image *wanted;
 	char *wanted_path; /* absolute, so that the next filter finds it from anywhere */
@@ -13,7 +13,7 @@ struct rewriter {
 	VEC(struct branch) branches;
 };
 
-void rewriter_init(struct rewriter *rewriter, struct recording *recording, struct member *wanted,
+void rewriter_init(struct rewriter *rewriter, struct sample_stream *stream, struct variant *wanted,
 		   int fd);
 void rewriter_deinit(struct rewriter *rewriter);
 

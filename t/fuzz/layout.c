@@ -11,32 +11,31 @@
 enum { MOST_STEPS = 200 };
 
 static void
-walk_from(struct family *family, struct member *member, uint64_t address, int *steps)
+translate_from(struct variants *variants, struct variant *variant, uint64_t address, int *steps)
 {
-	struct walker walker = {.family = family};
-	struct instruction site, next;
+	struct translator translator = {.variants = variants};
+	struct instruction control, next;
 
-	if (address >> PLACE_ADDRESS_BITS)
+	if (address >> LINK_ADDRESS_BITS)
 		return;
-	for (; *steps < MOST_STEPS && code_next_site(&member->code, address, &site); ++*steps) {
-		const uint64_t to = site.target ?: instruction_end(&site);
-		struct step_key key = {member->place_base + site.address, PLACE_OUTSIDE,
-				       PLACE_NONE};
+	for (; *steps < MOST_STEPS && next_control(&variant->code, address, &control); ++*steps) {
+		const uint64_t to = control.target ?: instruction_end(&control);
+		struct step_key key = {variant->base + control.address, CODE_OUTSIDE, CODE_NONE};
 
-		address = instruction_end(&site);
-		if ((to | address) >> (PLACE_ADDRESS_BITS - 1))
+		address = instruction_end(&control);
+		if ((to | address) >> (LINK_ADDRESS_BITS - 1))
 			break;
-		key.to = member->place_base + to;
-		if (code_next_site(&member->code, to, &next))
-			key.next = member->place_base + next.address;
-		vec_for_each (wanted, &family->members) {
-			walker.wanted = &(*wanted)->code;
-			walker.position = 0;
-			walk_step(&walker, &key);
-			walk_ip(&walker, key.to);
+		key.to = variant->base + to;
+		if (next_control(&variant->code, to, &next))
+			key.next = variant->base + next.address;
+		vec_for_each (wanted, &variants->all) {
+			translator.wanted = &(*wanted)->code;
+			translator.position = 0;
+			step_translate(&translator, &key);
+			ip_translate(&translator, key.to);
 		}
 	}
-	vec_deinit(&walker.moves);
+	vec_deinit(&translator.moves);
 }
 
 int
@@ -49,22 +48,22 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	AUTO(close_fd) int bolted_fd = fuzz_file(bolted.data, bolted.size);
 	AUTO_FREE char *original_path = xasprintf("/proc/self/fd/%d", original_fd);
 	AUTO_FREE char *bolted_path = xasprintf("/proc/self/fd/%d", bolted_fd);
-	const struct family_options options = {.original_path = original_path, .needs_bat = true};
-	AUTO(family_deinit) struct family family = {0};
+	const struct variants_options options = {.original_path = original_path, .needs_bat = true};
+	AUTO(variants_deinit) struct variants variants = {0};
 	int old_steps = 0, new_steps = 0;
 	uint64_t unused;
 
-	if (!family_init(&family, bolted_path, &options))
+	if (!variants_init(&variants, bolted_path, &options))
 		return 0;
-	vec_for_each (fragment, &family.named->layout.fragments) {
-		walk_from(&family, family.named, fragment->address, &new_steps);
-		walk_from(&family, family_original(&family), fragment->function->address,
-			  &old_steps);
-		require(*program_profile_name(&family.program, fragment->function));
-		blocks_of(&family.blocks, fragment->function);
-		layout_return_to_original(&family.named->layout, fragment->address + 9, &unused);
-		layout_return_from_original(&family.named->layout, fragment->function->address + 9,
-					    &unused);
+	vec_for_each (fragment, &variants.named->layout.fragments) {
+		translate_from(&variants, variants.named, fragment->address, &new_steps);
+		translate_from(&variants, variants_original(&variants), fragment->function->address,
+			       &old_steps);
+		require(*program_profile_name(&variants.program, fragment->function));
+		blocks_of(&variants.blocks, fragment->function);
+		layout_return_to_original(&variants.named->layout, fragment->address + 9, &unused);
+		layout_return_from_original(&variants.named->layout,
+					    fragment->function->address + 9, &unused);
 	}
 	return 0;
 }

@@ -51,6 +51,12 @@ text_ends_with(struct text text, const char *suffix)
 }
 
 static inline bool
+text_equal(struct text a, struct text b)
+{
+	return a.length == b.length && (!a.length || memcmp(a.data, b.data, a.length) == 0);
+}
+
+static inline bool
 text_is(struct text text, const char *string)
 {
 	return text.length == strlen(string) && text_starts_with(text, string);

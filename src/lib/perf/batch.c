@@ -41,17 +41,11 @@ perf_batch_add_sample(struct perf_batch *batch, const struct perf_sample *sample
 	add_text(batch, sample->dso);
 }
 
-static bool
-has_path(const struct perf_record *record)
-{
-	return record->kind == PERF_MAPPING || record->kind == PERF_BUILD_ID;
-}
-
 void
 perf_batch_add(struct perf_batch *batch, const struct perf_record *record)
 {
 	vec_push(&batch->records, *record);
-	if (has_path(record))
+	if (perf_record_has_path(record))
 		add_text(batch, record->mapping.path);
 }
 
@@ -69,7 +63,7 @@ perf_batch_seal(struct perf_batch *batch)
 	const char *text = batch->text.items;
 
 	vec_for_each (record, &batch->records) {
-		if (has_path(record))
+		if (perf_record_has_path(record))
 			point_at(&record->mapping.path, &text);
 		if (record->kind != PERF_SAMPLE)
 			continue;

@@ -1,12 +1,12 @@
 /* What a perf recording holds, whether it is perf.data or the text that `perf script` prints. */
 #pragma once
 
-#include <stdint.h>
-
 #include "lib/base/input.h"
 
 /* The kernel's PID_MAX_LIMIT.  A larger number is some other field. */
 enum { LARGEST_PID = 4 << 20 };
+
+#define KERNEL_START UINT64_C(0xffff800000000000)
 
 struct branch {
 	uint64_t from, to;
@@ -67,26 +67,34 @@ struct perf_record {
 	};
 };
 
+static inline bool
+perf_record_has_path(const struct perf_record *record)
+{
+	return record->kind == PERF_MAPPING || record->kind == PERF_BUILD_ID;
+}
+
+static inline bool
+perf_mapping_is_anonymous(const struct perf_mapping *mapping)
+{
+	const struct text path = mapping->path;
+
+	return !path.length || text_starts_with(path, "//anon") ||
+	       text_starts_with(path, "/anon_hugepage") || text_starts_with(path, "[anon");
+}
+
+/* True if it has none.  perf keeps at most 20 bytes of an id, and pads a shorter one with zeros. */
+static inline bool
+perf_build_id_agrees(const struct perf_mapping *mapping, struct bytes id)
+{
+	for (size_t i = 0; i < mapping->build_id_size; i++)
+		if (mapping->build_id[i] != (i < id.size ? id.data[i] : 0))
+			return false;
+	return true;
+}
+
 /* What a recording lacks. */
 struct perf_losses {
 	uint64_t damaged_lines, first_damaged_line; /* of text, which were skipped */
 	uint64_t lost_records;                      /* as PERF_RECORD_LOST counts them */
 	uint64_t lost_samples;                      /* as PERF_RECORD_LOST_SAMPLES does */
 };
-
-/* Writes `pid,ip,brstack` text, buffered. */
-struct perf_writer;
-
-struct perf_writer *perf_writer_create(int fd);
-/* Discards what was not flushed. */
-void perf_writer_destroy(struct perf_writer *writer);
-MUST_CHECK bool perf_write_mapping(struct perf_writer *writer, const struct perf_mapping *mapping);
-/* Tells readers to forget the mappings of `pid`. */
-MUST_CHECK bool perf_write_exec(struct perf_writer *writer, int32_t pid, const char *name);
-/*
- * The branches come newest first; with none, the line holds the pid and ip alone.  NO_PID is
- * written as -1.  A sample too deep for the line limit becomes several.
- */
-MUST_CHECK bool perf_write_sample(struct perf_writer *writer, int32_t pid, uint64_t ip,
-				  const struct branch *branches, size_t count);
-MUST_CHECK bool perf_writer_flush(struct perf_writer *writer);

@@ -1,17 +1,17 @@
 #include "lib/replay/counterpart.h"
 
 /* BAT lists nearly every event, so the one that is looked for is never far from an entry. */
-enum { MOST_UNLISTED_SITES = 4 };
+enum { MOST_UNLISTED_CONTROLS = 4 };
 
 static const struct fragment *
-fragment_of(const struct code *code, uint64_t address)
+fragment_of(const struct decoded_file *code, uint64_t address)
 {
 	return code->layout ? fragment_containing(code->layout, address) : NULL;
 }
 
 /* The hot part of the function that holds an original address, if `code` has moved it. */
 static const struct fragment *
-moved_in(const struct code *code, uint64_t address)
+moved_in(const struct decoded_file *code, uint64_t address)
 {
 	const struct function *const function =
 		code->layout ? function_containing(code->program, address) : NULL;
@@ -30,15 +30,15 @@ events_agree(const struct instruction *a, const struct instruction *b)
 static bool
 skip_nops(const struct image *image, uint64_t address, struct instruction *ret)
 {
-	for (; x86_decode(image_bytes_at(image, address), address, ret); address += ret->length)
-		if (!ret->is_nop)
+	for (; insn_decode(image_bytes_at(image, address), address, ret); address += ret->length)
+		if (ret->kind != INSN_NOP)
 			return true;
 	return false;
 }
 
 /* Identical functions may still differ in their nops and in the length of their jumps. */
 uint64_t
-fold_address(const struct code *code, uint64_t address)
+fold_address(const struct decoded_file *code, uint64_t address)
 {
 	const struct fragment *const hot = moved_in(code, address);
 	const struct function *const folded =
@@ -61,26 +61,28 @@ fold_address(const struct code *code, uint64_t address)
 
 /* Runs both sides from one BAT entry until the layout's side comes to the event. */
 static uint64_t
-walk_in_step(const struct origin *origin, struct code *code, uint64_t new_address,
-	     uint64_t old_address, const struct instruction *event)
+run_in_step(const struct origin *origin, struct decoded_file *code, uint64_t new_address,
+	    uint64_t old_address, const struct instruction *event)
 {
-	struct instruction new_site, old_site;
+	struct instruction new_control, old_control;
 
-	for (int i = 0; i < MOST_UNLISTED_SITES; i++) {
-		if (!code_next_site(code, new_address, &new_site) ||
-		    !code_next_site(origin->code, old_address, &old_site) ||
-		    new_site.address > event->address || !events_agree(&new_site, &old_site))
+	for (int i = 0; i < MOST_UNLISTED_CONTROLS; i++) {
+		if (!next_control(code, new_address, &new_control) ||
+		    !next_control(origin->code, old_address, &old_control) ||
+		    new_control.address > event->address ||
+		    !events_agree(&new_control, &old_control))
 			return 0;
-		if (new_site.address == event->address)
-			return old_site.address;
-		new_address = instruction_end(&new_site);
-		old_address = instruction_end(&old_site);
+		if (new_control.address == event->address)
+			return old_control.address;
+		new_address = instruction_end(&new_control);
+		old_address = instruction_end(&old_control);
 	}
 	return 0;
 }
 
 uint64_t
-event_to_original(const struct origin *origin, struct code *code, const struct instruction *event)
+event_to_original(const struct origin *origin, struct decoded_file *code,
+		  const struct instruction *event)
 {
 	const struct fragment *const fragment = fragment_of(code, event->address);
 
@@ -92,10 +94,10 @@ event_to_original(const struct origin *origin, struct code *code, const struct i
 		bat_entry_below(bat, fragment->table, event->address - fragment->address);
 	/* A conditional tail call may be listed as the old tail jump: try the block's earlier ones.
 	 */
-	for (int i = 0; entry && i < MOST_UNLISTED_SITES; i++, entry--) {
+	for (int i = 0; entry && i < MOST_UNLISTED_CONTROLS; i++, entry--) {
 		const uint64_t found =
-			walk_in_step(origin, code, fragment->address + entry->output,
-				     fragment->function->address + entry->input, event);
+			run_in_step(origin, code, fragment->address + entry->output,
+				    fragment->function->address + entry->input, event);
 
 		if (found || !entry->is_branch || entry == bat_entries(bat, fragment->table))
 			return found;
@@ -104,10 +106,10 @@ event_to_original(const struct origin *origin, struct code *code, const struct i
 }
 
 static bool
-find_event_after(const struct origin *origin, struct code *code, uint64_t start, uint64_t wanted,
-		 struct instruction *ret)
+find_event_after(const struct origin *origin, struct decoded_file *code, uint64_t start,
+		 uint64_t wanted, struct instruction *ret)
 {
-	for (int i = 0; i < MOST_UNLISTED_SITES && code_next_site(code, start, ret); i++) {
+	for (int i = 0; i < MOST_UNLISTED_CONTROLS && next_control(code, start, ret); i++) {
 		if (ret->flow == FLOW_JUMP)
 			return false;
 		if (event_to_original(origin, code, ret) == wanted)
@@ -118,19 +120,19 @@ find_event_after(const struct origin *origin, struct code *code, uint64_t start,
 }
 
 bool
-event_from_original(const struct origin *origin, struct code *code, uint64_t address,
+event_from_original(const struct origin *origin, struct decoded_file *code, uint64_t address,
 		    struct instruction *ret)
 {
 	const struct fragment *const hot = moved_in(code, address);
 
 	if (!hot)
-		return code_next_site(code, address, ret) && ret->address == address;
+		return next_control(code, address, ret) && ret->address == address;
 	address = fold_address(code, address);
 
-	const struct reverse_table *const table = code_reverse_table(code, hot);
+	const struct reverse_table *const table = reverse_table_of(code, hot);
 	const struct reverse_entry *entry =
 		reverse_entry_below(table, address - hot->function->address);
-	for (int i = 0; entry && i < 2 * MOST_UNLISTED_SITES; i++) {
+	for (int i = 0; entry && i < 2 * MOST_UNLISTED_CONTROLS; i++) {
 		if (find_event_after(origin, code, entry->address, address, ret))
 			return true;
 		entry = entry == table->items ? NULL : entry - 1;
@@ -140,9 +142,9 @@ event_from_original(const struct origin *origin, struct code *code, uint64_t add
 
 /* The call that ends at `address`, decoding from `start`. */
 static bool
-call_before(struct code *code, uint64_t start, uint64_t address, struct instruction *ret)
+call_before(struct decoded_file *code, uint64_t start, uint64_t address, struct instruction *ret)
 {
-	for (; start < address && code_next_site(code, start, ret); start = instruction_end(ret))
+	for (; start < address && next_control(code, start, ret); start = instruction_end(ret))
 		if (instruction_end(ret) == address)
 			return flow_is_call(ret->flow);
 	return false;
@@ -150,7 +152,7 @@ call_before(struct code *code, uint64_t start, uint64_t address, struct instruct
 
 struct landing {
 	const struct origin *origin;
-	struct code *code;
+	struct decoded_file *code;
 	const struct fragment *fragment; /* that holds it, or the hot part of its function */
 	uint64_t address;
 	struct arrival arrival;
@@ -180,9 +182,10 @@ return_to_original(const struct landing *landing)
 	    !call_before(landing->code, fragment->address + entry->output, landing->address, &call))
 		return 0;
 
-	const uint64_t twin = event_to_original(landing->origin, landing->code, &call);
-	return twin && code_next_site(landing->origin->code, twin, &call) ? instruction_end(&call)
-									  : 0;
+	const uint64_t counterpart = event_to_original(landing->origin, landing->code, &call);
+	return counterpart && next_control(landing->origin->code, counterpart, &call)
+		       ? instruction_end(&call)
+		       : 0;
 }
 
 static bool
@@ -242,7 +245,7 @@ return_from_original(const struct landing *landing)
 	 * start. */
 	if (function == landing->fragment->function && landing->address > start) {
 		const struct reverse_entry *const entry =
-			reverse_entry_below(code_reverse_table(landing->code, landing->fragment),
+			reverse_entry_below(reverse_table_of(landing->code, landing->fragment),
 					    landing->address - 1 - start);
 		start += entry ? entry->input : 0;
 	}
@@ -258,12 +261,12 @@ static uint64_t
 block_from_original(const struct landing *landing)
 {
 	const struct reverse_table *const table =
-		code_reverse_table(landing->code, landing->fragment);
+		reverse_table_of(landing->code, landing->fragment);
 	const struct image *const image = &landing->code->program->image;
 	uint64_t address = fold_address(landing->code, landing->address);
 	struct instruction next;
 
-	for (int i = 0; i < MOST_JUMPS_IN_A_ROW; i++) {
+	for (int i = 0; i < MOST_JUMPS_IN_A_CHAIN; i++) {
 		const uint64_t offset = address - landing->fragment->function->address;
 		const struct reverse_entry *entry = reverse_entry_below(table, offset);
 
@@ -272,10 +275,10 @@ block_from_original(const struct landing *landing)
 			entry--;
 		if (entry && entry->input == offset && !entry->is_branch)
 			return entry->address;
-		if (!x86_decode(image_bytes_at(image, address), address, &next) ||
-		    (!next.is_nop && next.flow != FLOW_JUMP))
+		if (!insn_decode(image_bytes_at(image, address), address, &next) ||
+		    (next.kind != INSN_NOP && next.flow != FLOW_JUMP))
 			return 0;
-		address = next.is_nop ? instruction_end(&next) : next.target;
+		address = next.kind == INSN_NOP ? instruction_end(&next) : next.target;
 	}
 	return 0;
 }
@@ -286,13 +289,13 @@ lead_alike(const struct landing *landing, uint64_t new_address, uint64_t old_add
 {
 	struct instruction new_event, old_event;
 
-	if (!code_next_event(landing->code, new_address, &new_event) ||
-	    !code_next_event(landing->origin->code, old_address, &old_event))
+	if (!next_event(landing->code, new_address, &new_event) ||
+	    !next_event(landing->origin->code, old_address, &old_event))
 		return true;
 
-	const uint64_t twin = event_to_original(landing->origin, landing->code, &new_event);
-	return !twin || twin == old_event.address ||
-	       twin == fold_address(landing->code, old_event.address);
+	const uint64_t counterpart = event_to_original(landing->origin, landing->code, &new_event);
+	return !counterpart || counterpart == old_event.address ||
+	       counterpart == fold_address(landing->code, old_event.address);
 }
 
 enum reading { AS_ENTRY, AS_RETURN, AS_BLOCK, READINGS };
@@ -317,21 +320,22 @@ land(const struct landing *landing, bool to_original)
 	uint64_t fallback = 0;
 
 	for (int i = 0; i < READINGS; i++) {
-		const uint64_t twin =
+		const uint64_t counterpart =
 			readers[to_original][likeliest[landing->arrival.kind][i]](landing);
 
-		if (twin && (to_original ? lead_alike(landing, landing->address, twin)
-					 : lead_alike(landing, twin, landing->address)))
-			return twin;
+		if (counterpart &&
+		    (to_original ? lead_alike(landing, landing->address, counterpart)
+				 : lead_alike(landing, counterpart, landing->address)))
+			return counterpart;
 		/* What follows may have been inlined, which the next event will show. */
 		if (i == 0)
-			fallback = twin;
+			fallback = counterpart;
 	}
 	return fallback;
 }
 
 uint64_t
-landing_to_original(const struct origin *origin, struct code *code, uint64_t address,
+landing_to_original(const struct origin *origin, struct decoded_file *code, uint64_t address,
 		    struct arrival arrival)
 {
 	const struct landing landing = {origin, code, fragment_of(code, address), address, arrival};
@@ -340,7 +344,7 @@ landing_to_original(const struct origin *origin, struct code *code, uint64_t add
 }
 
 uint64_t
-landing_from_original(const struct origin *origin, struct code *code, uint64_t address,
+landing_from_original(const struct origin *origin, struct decoded_file *code, uint64_t address,
 		      struct arrival arrival)
 {
 	const struct landing landing = {origin, code, moved_in(code, address), address, arrival};
@@ -349,7 +353,7 @@ landing_from_original(const struct origin *origin, struct code *code, uint64_t a
 }
 
 uint64_t
-ip_to_original(const struct code *code, uint64_t address)
+ip_to_original(const struct decoded_file *code, uint64_t address)
 {
 	const struct fragment *const fragment = fragment_of(code, address);
 
@@ -363,13 +367,13 @@ ip_to_original(const struct code *code, uint64_t address)
 }
 
 uint64_t
-ip_from_original(struct code *code, uint64_t address)
+ip_from_original(struct decoded_file *code, uint64_t address)
 {
 	const struct fragment *const hot = moved_in(code, address);
 
 	if (!hot)
 		return address;
 	return reverse_table_translate(
-		code_reverse_table(code, hot), hot,
+		reverse_table_of(code, hot), hot,
 		address - function_containing(code->program, address)->address);
 }

@@ -1,234 +1,200 @@
 #include "lib/replay/sample_stream.h"
 
 #include <inttypes.h>
-#include <signal.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 /* Signals and lost entries spoil a few steps in a thousand; the wrong binary spoils most. */
-enum { MOST_MISFITS_PERCENT = 25, FEWEST_STEPS_TO_JUDGE = 100 };
-
-#define HOW_TO_MAP "use perf script --show-mmap-events, or --maps with a copy of /proc/PID/maps"
-
-void
-recording_option(struct recording_options *options, int option)
-{
-	if (option == OPTION_ORIG)
-		options->family.original_path = optarg;
-	else if (option == OPTION_MAPS)
-		options->maps_path = optarg;
-	else if (option == OPTION_SYMFS)
-		options->family.symfs = optarg;
-	else
-		options->family.ignore_build_id = true;
-}
+enum { MOST_MISFITS_PERCENT = 25, FEWEST_STEPS_TO_JUDGE = 100, MOST_IPS_TO_JUDGE = 256 };
 
 bool
-recording_init(struct recording *recording, const char *path,
-	       const struct recording_options *options)
+sample_stream_init(struct sample_stream *stream, const char *path,
+		   const struct stream_options *options, struct resolver *resolver)
 {
-	*recording = (struct recording){0};
-	recording->spaces.family = recording->replay.walker.family = &recording->family;
-	if (options->maps_path) {
-		if (!maps_read_file(&recording->saved_maps, options->maps_path))
-			return false;
-		recording->spaces.saved_maps = &recording->saved_maps;
-	}
-	return family_init(&recording->family, path, &options->family);
+	*stream = (struct sample_stream){
+		.options = *options,
+		.locator = {{&stream->variants, resolver}, options->named_ran},
+		.cache.translator.variants = &stream->variants,
+	};
+	return variants_init(&stream->variants, path, &options->variants);
 }
 
 void
-recording_stop(struct recording *recording)
+sample_stream_stop(struct sample_stream *stream)
 {
-	if (recording->reader)
-		perf_reader_destroy(recording->reader);
-	recording->reader = NULL;
+	lookahead_deinit(&stream->lookahead);
 }
 
 void
-recording_deinit(struct recording *recording)
+sample_stream_deinit(struct sample_stream *stream)
 {
-	recording_stop(recording);
-	replay_deinit(&recording->replay);
-	spaces_deinit(&recording->spaces);
-	maps_deinit(&recording->saved_maps);
-	family_deinit(&recording->family);
-	free(recording->first_damage);
-	free(recording->first_idle);
-}
-
-static void
-outlast_interrupt(int signal)
-{
-	(void)signal;
-}
-
-void
-recording_outlast_interrupt(void)
-{
-	const struct sigaction once = {.sa_handler = outlast_interrupt,
-				       .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
-	struct sigaction before;
-	struct stat status;
-
-	if (fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode) &&
-	    sigaction(SIGINT, NULL, &before) == 0 && before.sa_handler == SIG_DFL)
-		sigaction(SIGINT, &once, NULL);
-}
-
-void
-recording_start(struct recording *recording, struct input *input)
-{
-	recording_stop(recording);
-	recording->reader = perf_reader_create(input);
-	recording->input_name = input_name(input);
+	sample_stream_stop(stream);
+	step_cache_deinit(&stream->cache);
+	locator_deinit(&stream->locator);
+	variants_deinit(&stream->variants);
+	free(stream->counts.first_damage);
+	free(stream->counts.first_idle);
+	free(stream->counts.misfit_ips);
 }
 
 static uint64_t
-inside(const uint64_t fates[FATES])
+samples_inside(const struct sample_stream *stream)
 {
-	return fates[FATE_PASSED] + fates[FATE_TRANSLATED] + fates[FATE_DIVERGED] +
-	       fates[FATE_MISFIT];
+	return count_inside(stream->counts.stacks) + count_inside(stream->counts.ips);
+}
+
+void
+sample_stream_start(struct sample_stream *stream, struct input *input)
+{
+	sample_stream_stop(stream);
+	identifier_start_input(&stream->locator.identifier);
+	stream->lookahead.reader = perf_reader_create(input);
+	stream->input_name = input_name(input);
+	stream->inside_before = samples_inside(stream);
+	stream->ips_before = stream->cache.ips.count;
+	stream->has_bare_frames = false;
 }
 
 /* Each input is judged alone, or one from the wrong binary could hide among good ones. */
 static bool
-check_fit(struct recording *recording)
+check_branches_fit(struct sample_stream *stream)
 {
-	struct replay *const replay = &recording->replay;
-	const uint64_t steps = replay->steps_inside, misfits = replay->steps_misfit;
+	struct step_cache *const cache = &stream->cache;
+	const uint64_t steps = cache->steps_inside, misfits = cache->steps_misfit;
 
-	replay->steps_inside = replay->steps_misfit = 0;
+	cache->steps_inside = cache->steps_misfit = 0;
 	if (misfits * 100 <= steps * MOST_MISFITS_PERCENT ||
 	    (steps < FEWEST_STEPS_TO_JUDGE && misfits < steps))
 		return true;
 	return fail(
-		"%s: %" PRIu64 " of %" PRIu64
-		" branches do not fit the code of %s; use the very files that were running, and record every kind of branch (-j any,u)",
-		recording->input_name, misfits, steps, member_image(recording->family.named)->path);
+		"%s: %" PRIu64 " of %" PRIu64 " branches do not fit the code of %s; use the very "
+		"files that were running, and record every kind of branch (-j any,u)",
+		stream->input_name, misfits, steps, variant_image(stream->variants.named)->path);
+}
+
+/* For ips that no mapping record vouches for, since a record's file has been tried already. */
+static bool
+check_ips_fit(struct sample_stream *stream)
+{
+	const struct known_ip *const ips = table_entries(&stream->cache.ips, struct known_ip);
+	struct fit fit = {0};
+
+	if (count_inside(stream->counts.stacks) ||
+	    (stream->locator.saw_mappings && !stream->has_bare_frames))
+		return true;
+	for (size_t i = stream->ips_before;
+	     i < stream->cache.ips.count && fit.fits + fit.misfits < MOST_IPS_TO_JUDGE; i++)
+		fit_add(&fit, &stream->variants, ips[i].code_address, false);
+	if (!fit_is_worse_than(fit, MOST_MISFITS_PERCENT))
+		return true;
+
+	AUTO_FREE char *fault = xasprintf(
+		"%s: %zu of %zu sampled addresses start no instruction of %s", stream->input_name,
+		fit.misfits, fit.fits + fit.misfits, variant_image(stream->variants.named)->path);
+	if (stream->has_bare_frames)
+		return fail("%s, and may be file offsets; use perf script -G, or add the dso field",
+			    fault);
+	if (!stream->counts.misfit_ips)
+		stream->counts.misfit_ips = xstrdup(fault);
+	return true;
 }
 
 static bool
-finish_input(struct recording *recording)
+finish_input(struct sample_stream *stream)
 {
-	const struct perf_losses losses = perf_reader_losses(recording->reader);
-	const uint64_t damaged = losses.damaged_lines, first_line = losses.first_damaged_line;
-	const uint64_t samples_inside = inside(recording->stacks) + inside(recording->ips);
+	const struct perf_losses losses = perf_reader_losses(stream->lookahead.reader);
+	struct sample_counts *const counts = &stream->counts;
 
-	if (damaged && !recording->damaged_lines)
-		recording->first_damage =
-			xasprintf("%s:%" PRIu64, recording->input_name, first_line);
-	recording->damaged_lines += damaged;
-	if (samples_inside == recording->inside_before && !recording->idle_inputs++)
-		recording->first_idle = xstrdup(recording->input_name);
-	recording->inside_before = samples_inside;
-	recording_stop(recording);
-	return check_fit(recording);
+	if (losses.damaged_lines && !counts->damaged_lines)
+		counts->first_damage =
+			xasprintf("%s:%" PRIu64, stream->input_name, losses.first_damaged_line);
+	counts->damaged_lines += losses.damaged_lines;
+	counts->lost_records += losses.lost_records;
+	counts->lost_samples += losses.lost_samples;
+	if (samples_inside(stream) == stream->inside_before && !counts->idle_inputs++)
+		counts->first_idle = xstrdup(stream->input_name);
+	sample_stream_stop(stream);
+	return check_branches_fit(stream) && check_ips_fit(stream);
+}
+
+/* Leaves the result without a process if the sample does not count. */
+static bool
+take_sample(struct sample_stream *stream, const struct perf_sample *sample,
+	    struct located_sample *ret)
+{
+	struct translator *const translator = &stream->cache.translator;
+	struct sampled_process *const process =
+		process_by_pid_or_tid(&stream->locator.processes, sample->pid);
+
+	if (!process)
+		return false;
+	if (stream->options.pid && process->pid != stream->options.pid) {
+		stream->counts.of_other_pids++;
+		return true;
+	}
+	*ret = (struct located_sample){*sample, process};
+	if (stream->options.ip_only)
+		ret->sample.branch_count = 0;
+	if (!locate_sample(&stream->locator, ret))
+		return false;
+	translator->wanted = translator->wanted ?: stream->variants.origin.code;
+	return true;
 }
 
 bool
-recording_next(struct recording *recording, struct placed_sample *ret)
+sample_stream_next(struct sample_stream *stream, struct located_sample *ret)
 {
 	struct perf_record record;
 
-	ret->space = NULL;
-	while (perf_reader_next(recording->reader, &record)) {
+	ret->process = NULL;
+	if (stream->variants.fault)
+		return fail("%s", stream->variants.fault);
+	while (!ret->process) {
+		if (!lookahead_next(&stream->lookahead, &record))
+			return false;
 		if (record.kind == PERF_END)
-			return finish_input(recording);
-		if (record.kind == PERF_SAMPLE) {
-			ret->sample = record.sample;
-			ret->space = spaces_for_sample(&recording->spaces, &ret->sample);
-			if (!recording->replay.walker.wanted)
-				recording->replay.walker.wanted = recording->family.origin.code;
-			return ret->space || fail_context("%s", recording->input_name);
-		}
-		if (!spaces_apply(&recording->spaces, &record))
-			return fail_context("%s", recording->input_name);
+			return finish_input(stream);
+		if (!(record.kind == PERF_SAMPLE
+			      ? take_sample(stream, &record.sample, ret)
+			      : locator_apply(&stream->locator, &record, &stream->lookahead)))
+			return fail_context("%s", stream->input_name);
 	}
-	return false;
+	return true;
 }
 
 struct known_ip *
-recording_ip(struct recording *recording, const struct placed_sample *placed)
+sample_stream_ip(struct sample_stream *stream, const struct located_sample *located)
 {
-	return replay_ip(&recording->replay,
-			 placed->sample.has_ip ? spaces_place_of_ip(&recording->spaces,
-								    placed->space, &placed->sample)
-					       : PLACE_OUTSIDE);
+	return step_cache_ip(&stream->cache, locate_ip(&stream->locator, located));
 }
 
 static bool
-explain_emptiness(const struct recording *recording)
+is_in_kernel(const struct perf_sample *sample)
 {
-	const struct family *const family = &recording->family;
-	const uint64_t samples = recording->stacks[FATE_OUTSIDE] + recording->ips[FATE_OUTSIDE];
-
-	if (!samples && recording->damaged_lines)
-		return fail(
-			"%s: neither perf script text nor fdata; give it the output of perf script "
-			"-F pid,ip,brstack --show-mmap-events",
-			recording->first_damage);
-	if (!samples)
-		return fail(
-			"%s holds no samples and is not fdata; check the command that made it, and record "
-			"while the program is busy",
-			recording->first_idle);
-	if (family->near_miss)
-		return fail("no sample lies inside the program: %s", family->near_miss);
-	if (!family->named)
-		return fail(
-			"no sample lies inside a program that can be found; name it with --binary, "
-			"and " HOW_TO_MAP);
-
-	const char *const path = member_image(family->named)->path;
-	if (recording->spaces.unplaced)
-		return fail(
-			"%s is position independent, and nothing says where it was loaded; " HOW_TO_MAP,
-			path);
-	return fail("no sample lies inside %s (of %" PRIu64
-		    "); record that program while it is busy, "
-		    "and keep its file name or record with --buildid-mmap",
-		    path, samples);
+	for (size_t i = 0; i < sample->branch_count; i++)
+		if (sample->branches[i].from < KERNEL_START &&
+		    sample->branches[i].to < KERNEL_START)
+			return false;
+	return sample->branch_count || sample->ip >= KERNEL_START;
 }
 
-bool
-recording_check(const struct recording *recording)
+static bool
+is_bare_frame(const struct perf_sample *sample)
 {
-	return inside(recording->stacks) || inside(recording->ips) || explain_emptiness(recording);
+	return sample->ip_from_call_chain && !sample->dso.length && !sample->branch_count &&
+	       sample->ip <= UINT32_MAX;
 }
 
 void
-recording_report(const struct recording *recording)
+sample_stream_count(struct sample_stream *stream, const struct located_sample *located,
+		    enum outcome outcome)
 {
-	uint64_t fates[FATES];
+	const struct perf_sample *const sample = &located->sample;
+	struct sample_counts *const counts = &stream->counts;
 
-	for (int i = 0; i < FATES; i++)
-		fates[i] = recording->stacks[i] + recording->ips[i];
-	say("%" PRIu64 " samples: %" PRIu64 " translated, %" PRIu64 " passed through, %" PRIu64
-	    " split, %" PRIu64 " outside %s",
-	    inside(fates) + fates[FATE_OUTSIDE], fates[FATE_TRANSLATED], fates[FATE_PASSED],
-	    fates[FATE_DIVERGED] + fates[FATE_MISFIT], fates[FATE_OUTSIDE],
-	    recording->family.named ? member_image(recording->family.named)->path : "the program");
-	if (fates[FATE_DIVERGED])
-		say("%" PRIu64
-		    " split where BOLT changed more than the order of the code; what it inlined is missing from the profile",
-		    fates[FATE_DIVERGED]);
-	if (fates[FATE_MISFIT])
-		say("%" PRIu64
-		    " split where the branches do not fit the code (a signal, lost entries "
-		    "or another binary)",
-		    fates[FATE_MISFIT]);
-	if (recording->spaces.unplaced && inside(fates))
-		say("%" PRIu64 " of those outside had no mapping; " HOW_TO_MAP,
-		    recording->spaces.unplaced);
-	if (recording->idle_inputs && inside(fates))
-		say("%" PRIu64 " inputs have no sample inside the program, the first being %s%s%s",
-		    recording->idle_inputs, recording->first_idle,
-		    recording->family.near_miss ? ": " : "", recording->family.near_miss ?: "");
-	if (recording->damaged_lines)
-		say("%" PRIu64 " damaged lines skipped, the first at %s", recording->damaged_lines,
-		    recording->first_damage);
-	if (inside(recording->ips) && !inside(recording->stacks))
-		say("no branch stacks, so the profile will be a weaker no_lbr one; use perf record -j "
-		    "any,u with perf script -F pid,ip,brstack, or lbrsample");
+	(sample->branch_count ? counts->stacks : counts->ips)[outcome]++;
+	stream->has_bare_frames |= is_bare_frame(sample);
+	if (outcome == OUTCOME_OUTSIDE)
+		counts->outside[is_in_kernel(sample)    ? OUTSIDE_KERNEL
+				: is_bare_frame(sample) ? OUTSIDE_BARE_FRAME
+				: located->is_unmapped  ? OUTSIDE_UNMAPPED
+							: OUTSIDE_ELSEWHERE]++;
 }

@@ -1,90 +1,84 @@
-/* Sample text on its way through a filter: read, placed, counted, and judged at the end. */
+/* Samples on their way through a filter: read, located, counted, and checked against the code. */
 #pragma once
 
-#include "cli/cli.h"
-#include "lib/perf/reader.h"
+#include "lib/replay/fit.h"
+#include "lib/replay/locator.h"
 #include "lib/replay/step_cache.h"
 
 /* How lbrmap tells the next filter of an original that it could not find by itself. */
 #define ORIGINAL_COMMENT "# original: "
 
-/* The options that lbrmap and fdatamerge share. */
-enum {
-	OPTION_ORIG = OPTION_FIRST,
-	OPTION_MAPS,
-	OPTION_SYMFS,
-	OPTION_IGNORE_ID,
-	OPTION_FILTERS_OWN
+struct stream_options {
+	struct variants_options variants;
+	int32_t pid;    /* only this process's samples count, unless it is 0 */
+	bool ip_only;   /* branch stacks are ignored */
+	bool named_ran; /* as in struct locator */
 };
 
-/* clang-format off */
-#define RECORDING_OPTIONS \
-	{"orig", required_argument, NULL, OPTION_ORIG}, \
-	{"maps", required_argument, NULL, OPTION_MAPS}, \
-	{"symfs", required_argument, NULL, OPTION_SYMFS}, \
-	{"ignore-build-id", no_argument, NULL, OPTION_IGNORE_ID}
-/* clang-format on */
-
-#define RECORDING_HELP                                                                             \
-	"  --orig ELF          the original, where it is neither embedded nor to be found\n"       \
-	"  --maps FILE         a saved /proc/PID/maps, for samples that have no mappings\n"        \
-	"  --symfs DIR         look here first for the files that mappings name\n"                 \
-	"  --ignore-build-id   accept files whose build-ids disagree\n"
-
-struct recording_options {
-	struct family_options family;
-	const char *maps_path;
+/* Why a sample is outside the build. */
+enum outside {
+	OUTSIDE_ELSEWHERE,
+	OUTSIDE_KERNEL,
+	OUTSIDE_UNMAPPED,
+	OUTSIDE_BARE_FRAME, /* its ip is a call chain's frame, seemingly an offset in no named file
+			     */
+	OUTSIDE_REASONS,
 };
 
-/* Takes one of RECORDING_OPTIONS from getopt. */
-void recording_option(struct recording_options *options, int option);
-
-struct recording {
-	struct family family;
-	struct maps saved_maps;
-	struct spaces spaces;
-	struct replay replay;
-	struct perf_reader *reader;
-	const char *input_name;
-
-	uint64_t stacks[FATES], ips[FATES]; /* samples with and without branch stacks, by fate */
+struct sample_counts {
+	uint64_t stacks[OUTCOMES], ips[OUTCOMES]; /* with and without a branch stack */
+	uint64_t outside[OUTSIDE_REASONS];
+	uint64_t of_other_pids; /* and in no other count */
+	uint64_t lost_records, lost_samples;
 	uint64_t damaged_lines;
 	char *first_damage;
-	uint64_t inside_before; /* samples inside the program, as this input began */
-	uint64_t idle_inputs;
+	uint64_t idle_inputs; /* with no sample inside */
 	char *first_idle;
+	char *misfit_ips; /* why the ips of an input look like another build's, or NULL */
 };
 
-/* `path` is as for family_init().  The recording must not move afterwards. */
-MUST_CHECK bool recording_init(struct recording *recording, const char *path,
-			       const struct recording_options *options);
-void recording_deinit(struct recording *recording);
+struct sample_stream {
+	struct stream_options options;
+	struct variants variants;
+	struct locator locator;
+	struct step_cache cache;
+	struct sample_counts counts;
 
-/*
- * Ctrl-C reaches a whole pipeline, and is how a sampler at its head is told to finish.  If standard
- * input is a pipe, this lets the first SIGINT pass, so that the filter reads on to the end.
- */
-void recording_outlast_interrupt(void);
+	/* Of the current input. */
+	struct lookahead lookahead;
+	const char *input_name;
+	uint64_t inside_before;
+	size_t ips_before;
+	bool has_bare_frames;
+};
+
+/* `path` is as for variants_init().  The stream must not move, nor the resolver go, afterwards. */
+MUST_CHECK bool sample_stream_init(struct sample_stream *stream, const char *path,
+				   const struct stream_options *options, struct resolver *resolver);
+void sample_stream_deinit(struct sample_stream *stream);
 
 /* Starts on an input.  Processes carry over, so a recording may be split between samples. */
-void recording_start(struct recording *recording, struct input *input);
+void sample_stream_start(struct sample_stream *stream, struct input *input);
 /* Lets go of the input; its end does so too. */
-void recording_stop(struct recording *recording);
+void sample_stream_stop(struct sample_stream *stream);
 
-/* A sample and its process.  The input has ended if there is no space. */
-struct placed_sample {
-	struct perf_sample sample;
-	struct space *space;
-};
-
-/* Fails at the end of an input whose branches could not have come from the program. */
-MUST_CHECK bool recording_next(struct recording *recording, struct placed_sample *ret);
+/*
+ * The input has ended if the result has no process.  Fails once a sample has been in a variant that
+ * cannot be read, and at the end of an input that could not have come from the build.
+ */
+MUST_CHECK bool sample_stream_next(struct sample_stream *stream, struct located_sample *ret);
 
 /* The sample's ip in the wanted file; valid until the next call. */
-struct known_ip *recording_ip(struct recording *recording, const struct placed_sample *placed);
+struct known_ip *sample_stream_ip(struct sample_stream *stream,
+				  const struct located_sample *located);
 
-/* Fails, with the likeliest cause, if no sample lay inside the program. */
-MUST_CHECK bool recording_check(const struct recording *recording);
+/* Call this once for each sample. */
+void sample_stream_count(struct sample_stream *stream, const struct located_sample *located,
+			 enum outcome outcome);
 
-/* Prints the summary. */
-void recording_report(const struct recording *recording);
+static inline uint64_t
+count_inside(const uint64_t outcomes[OUTCOMES])
+{
+	return outcomes[OUTCOME_PASSED] + outcomes[OUTCOME_TRANSLATED] +
+	       outcomes[OUTCOME_DIVERGED] + outcomes[OUTCOME_MISFIT];
+}

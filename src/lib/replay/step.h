@@ -3,17 +3,17 @@
  *
  * BOLT inverts conditions and adds and removes jumps, so a branch that is taken in one layout falls
  * through in another.  What no layout changes is the events: which condition held at each
- * conditional jump, and where each call, return and indirect jump went.  The walker reads those
+ * conditional jump, and where each call, return and indirect jump went.  The translator reads those
  * off the code that ran, and runs the wanted code by them.
  */
 #pragma once
 
 #include "lib/replay/variants.h"
 
-/* A taken branch, and the straight run from its target to the next one.  All three are places. */
+/* A taken branch, and the straight run from its target to the next one.  All are code addresses. */
 struct step_key {
 	uint64_t from, to;
-	uint64_t next; /* PLACE_NONE for a sample's newest branch */
+	uint64_t next; /* CODE_NONE for a sample's newest branch */
 };
 
 enum split {
@@ -32,13 +32,13 @@ struct move {
 		MOVE_RETURN, /* taken too */
 		MOVE_BREAK,  /* what follows does not continue what came before */
 	} kind;
-	bool is_sampled; /* the twin of the step's own branch, so it keeps the prediction */
+	bool is_sampled; /* the counterpart of the step's own branch, so it keeps the prediction */
 };
 
-struct walker {
-	struct family *family;
-	struct code *wanted;
-	/* The site at which the wanted code stands, or 0 if unknown; before a step, and after it.
+struct translator {
+	struct variants *variants;
+	struct decoded_file *wanted;
+	/* The control instruction at which the wanted code stands, before a step and after; or 0.
 	 */
 	uint64_t position;
 	/* The results of the last step. */
@@ -48,7 +48,7 @@ struct walker {
 	bool inside;     /* some of it ran in the program */
 };
 
-void walk_step(struct walker *walker, const struct step_key *key);
+void step_translate(struct translator *translator, const struct step_key *key);
 
 /* An ip's link-time address in the wanted file, by look-up; 0 if it is outside the program. */
-uint64_t walk_ip(struct walker *walker, uint64_t place);
+uint64_t ip_translate(struct translator *translator, uint64_t code_address);

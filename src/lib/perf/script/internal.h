@@ -1,6 +1,7 @@
 /* What the parts of the perf text reader and writer share.  perf-script-text(5) has the forms. */
 #pragma once
 
+#include "lib/base/input.h"
 #include "lib/base/vec.h"
 #include "lib/perf/record.h"
 

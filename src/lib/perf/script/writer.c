@@ -120,6 +120,27 @@ perf_write_exec(struct perf_writer *writer, int32_t pid, const char *name)
 	return write_record(writer, pid, record);
 }
 
+static bool
+write_task(struct perf_writer *writer, const char *kind, int32_t pid, int32_t parent)
+{
+	AUTO_FREE char *record = xasprintf("%s(%" PRId32 ":%" PRId32 "):(%" PRId32 ":%" PRId32 ")",
+					   kind, pid, pid, parent, parent);
+
+	return write_record(writer, pid, record);
+}
+
+bool
+perf_write_fork(struct perf_writer *writer, int32_t pid, int32_t parent)
+{
+	return write_task(writer, "FORK", pid, parent);
+}
+
+bool
+perf_write_exit(struct perf_writer *writer, int32_t pid)
+{
+	return write_task(writer, "EXIT", pid, pid);
+}
+
 static char *
 put_right_aligned(char *out, size_t width, const char *start, const char *end)
 {

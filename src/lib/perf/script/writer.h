@@ -1,6 +1,7 @@
 /* Writes `pid,ip,brstack` text, buffered. */
 #pragma once
 
+#include "lib/base/diag.h"
 #include "lib/perf/record.h"
 
 struct perf_writer;
@@ -11,6 +12,9 @@ void perf_writer_destroy(struct perf_writer *writer);
 MUST_CHECK bool perf_write_mapping(struct perf_writer *writer, const struct perf_mapping *mapping);
 /* Tells readers to forget the mappings of `pid`. */
 MUST_CHECK bool perf_write_exec(struct perf_writer *writer, int32_t pid, const char *name);
+/* The child starts with its parent's mappings. */
+MUST_CHECK bool perf_write_fork(struct perf_writer *writer, int32_t pid, int32_t parent);
+MUST_CHECK bool perf_write_exit(struct perf_writer *writer, int32_t pid);
 /*
  * The branches come newest first; with none, the line holds the pid and ip alone.  NO_PID is
  * written as -1.  A sample too deep for the line limit becomes several.

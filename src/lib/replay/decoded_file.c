@@ -1,8 +1,8 @@
-#include "lib/replay/code.h"
+#include "lib/replay/decoded_file.h"
 
-struct known_site {
+struct known_control {
 	uint64_t start;
-	struct instruction site; /* of length 0 if there is none */
+	struct instruction control; /* of length 0 if there is none */
 };
 
 struct known_table {
@@ -11,23 +11,24 @@ struct known_table {
 };
 
 void
-code_init(struct code *code, const struct program *program, const struct layout *layout)
+decoded_file_init(struct decoded_file *code, const struct program *program,
+		  const struct layout *layout)
 {
-	*code = (struct code){program, layout, layout ? &layout->image : &program->image};
+	*code = (struct decoded_file){program, layout, layout ? &layout->image : &program->image};
 }
 
 void
-code_deinit(struct code *code)
+decoded_file_deinit(struct decoded_file *code)
 {
 	table_for_each (struct known_table, known, &code->reverse_tables)
 		reverse_table_deinit(&known->table);
 	table_deinit(&code->reverse_tables);
-	table_deinit(&code->sites);
+	table_deinit(&code->controls);
 }
 
 /* From the address to the end of its fragment or function.  A BOLTed file keeps the old text. */
 static struct bytes
-rest_of_function(const struct code *code, uint64_t address)
+rest_of_function(const struct decoded_file *code, uint64_t address)
 {
 	const struct fragment *const fragment =
 		code->layout ? fragment_containing(code->layout, address) : NULL;
@@ -49,12 +50,12 @@ rest_of_function(const struct code *code, uint64_t address)
 }
 
 static struct instruction
-decode_to_site(const struct code *code, uint64_t address)
+decode_to_control(const struct decoded_file *code, uint64_t address)
 {
 	struct bytes bytes = rest_of_function(code, address);
 	struct instruction instruction;
 
-	while (x86_decode(bytes, address, &instruction)) {
+	while (insn_decode(bytes, address, &instruction)) {
 		if (instruction.flow != FLOW_NEXT)
 			return instruction;
 		address += instruction.length;
@@ -65,22 +66,22 @@ decode_to_site(const struct code *code, uint64_t address)
 }
 
 bool
-code_next_site(struct code *code, uint64_t address, struct instruction *ret)
+next_control(struct decoded_file *code, uint64_t address, struct instruction *ret)
 {
-	struct known_site *known = table_find(&code->sites, &address);
+	struct known_control *known = table_find(&code->controls, &address);
 
 	if (!known) {
-		known = table_add(&code->sites, struct known_site, &address);
-		known->site = decode_to_site(code, address);
+		known = table_add(&code->controls, struct known_control, &address);
+		known->control = decode_to_control(code, address);
 	}
-	*ret = known->site;
+	*ret = known->control;
 	return ret->length != 0;
 }
 
 bool
-code_next_event(struct code *code, uint64_t address, struct instruction *ret)
+next_event(struct decoded_file *code, uint64_t address, struct instruction *ret)
 {
-	for (int i = 0; i < MOST_JUMPS_IN_A_ROW && code_next_site(code, address, ret); i++) {
+	for (int i = 0; i < MOST_JUMPS_IN_A_CHAIN && next_control(code, address, ret); i++) {
 		if (ret->flow != FLOW_JUMP)
 			return true;
 		address = ret->target;
@@ -89,7 +90,7 @@ code_next_event(struct code *code, uint64_t address, struct instruction *ret)
 }
 
 const struct reverse_table *
-code_reverse_table(struct code *code, const struct fragment *hot)
+reverse_table_of(struct decoded_file *code, const struct fragment *hot)
 {
 	struct known_table *known = table_find(&code->reverse_tables, &hot);
 
@@ -98,4 +99,18 @@ code_reverse_table(struct code *code, const struct fragment *hot)
 		reverse_table_init(&known->table, code->layout, hot);
 	}
 	return &known->table;
+}
+
+const struct function *
+patch_point_of(const struct decoded_file *code, uint64_t address)
+{
+	if (!code || code->layout)
+		return NULL;
+
+	const struct function *const function = function_containing(code->program, address);
+	const uint64_t offset = address - function->address;
+	if (offset == 0 ||
+	    offset == entry_marker_length(image_bytes_at(code->image, function->address)))
+		return function;
+	return NULL;
 }
