@@ -5,13 +5,6 @@
 /* With fewer names, some kind of symbol has been stripped. */
 enum { PERCENT_NAMED_IF_COMPLETE = 98 };
 
-static int
-compare_ranges(const void *a, const void *b)
-{
-	return COMPARE(((const struct address_range *)a)->start,
-		       ((const struct address_range *)b)->start);
-}
-
 static bool
 holds_functions(const struct section *section)
 {
@@ -46,7 +39,7 @@ survey_addresses(struct analysis *analysis)
 				 (struct address_range){section->header.sh_addr,
 							section->header.sh_addr +
 								section->bytes.size});
-	vec_sort(&analysis->code, compare_ranges);
+	sort_ranges(analysis->code.items, analysis->code.count);
 	vec_for_each (range, &analysis->code) {
 		if (range->start < covered ||
 		    image_range(image, range->start, range->end - range->start).bad)
@@ -71,6 +64,9 @@ record_doubts(struct analysis *analysis)
 		if (part->doubt)
 			vec_push(&analysis->note.doubted,
 				 (struct doubted_function){part->address, part->doubt});
+	sort_addresses(&analysis->ways_in);
+	vec_for_each (address, &analysis->ways_in)
+		vec_push(&analysis->note.ways_in, *address);
 }
 
 static bool
@@ -122,6 +118,7 @@ analysis_deinit(struct analysis *analysis)
 	vec_deinit(&analysis->references);
 	vec_deinit(&analysis->words);
 	vec_deinit(&analysis->resolvers);
+	vec_deinit(&analysis->ways_in);
 	vec_deinit(&analysis->tables);
 	vec_deinit(&analysis->relocations);
 	vec_deinit(&analysis->objects);

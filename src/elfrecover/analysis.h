@@ -14,9 +14,10 @@ struct part {
 	bool has_unwind_entry, starts_in_frame;
 	bool has_function_name, has_cold_name;
 	bool is_called, is_pointed_to;
-	bool has_indirect_jump;
-	bool may_be_entered;        /* a number that may be an address names its middle */
-	bool jumps_through_pointer; /* of a function, for its whole family */
+	bool has_indirect_jump, runs_on;
+	bool may_be_entered; /* a number that may be an address names its middle */
+			     /* Of a function, for its whole family. */
+	bool family_jumps_indirectly, family_jumps_through_pointer;
 };
 
 enum reference_kind {
@@ -52,7 +53,7 @@ enum mark {
 	MARK_AFTER_BREAK, /* the instruction before it does not go on */
 	MARK_TARGET,      /* of a jump of any kind, or of an exception */
 	MARK_CALLED,
-	MARK_NAMED, /* by an operand, a word or a symbol */
+	MARK_NAMED, /* by an operand, a word, a symbol or a section header */
 	MARK_COUNT,
 };
 
@@ -75,6 +76,11 @@ struct data_object {
 	const char *class_name; /* of a vtable, mangled; NULL for a table of labels */
 };
 
+struct addresses {
+	uint64_t *items;
+	size_t count, capacity;
+};
+
 struct analysis {
 	const struct image *image;
 	const struct symbols *names; /* all that the file and its debug file know */
@@ -85,8 +91,9 @@ struct analysis {
 	VEC(struct part) parts;           /* ascending */
 	VEC(struct reference) references; /* in no order */
 	VEC(struct word) words;           /* ascending */
-	VEC(uint64_t) resolvers;          /* of IFUNCs */
-	VEC(struct address_range) tables; /* of switches, ascending */
+	struct addresses resolvers;       /* of IFUNCs */
+	struct addresses ways_in;         /* for the note */
+	VEC(struct address_range) tables; /* of switches and of labels */
 	VEC(struct relocation) relocations;
 	VEC(struct data_object) objects;
 	struct recovery_note note;
@@ -149,6 +156,10 @@ bool is_constant_data(const struct analysis *analysis, uint64_t address);
 /* These return NULL if there is none. */
 struct part *part_containing(const struct analysis *analysis, uint64_t address);
 struct word *word_at(const struct analysis *analysis, uint64_t place);
+
+/* Ascending, each once. */
+void sort_addresses(struct addresses *addresses);
+void sort_ranges(struct address_range *ranges, size_t count);
 
 /* The first reason given is the one reported. */
 void doubt(struct part *part, enum doubt reason);

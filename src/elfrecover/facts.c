@@ -56,6 +56,31 @@ word_at(const struct analysis *analysis, uint64_t place)
 	return count && words[count - 1].place == place ? &words[count - 1] : NULL;
 }
 
+static int
+compare_addresses(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+void
+sort_addresses(struct addresses *addresses)
+{
+	size_t kept = 0;
+
+	vec_sort(addresses, compare_addresses);
+	vec_for_each (address, addresses)
+		if (!kept || addresses->items[kept - 1] != *address)
+			addresses->items[kept++] = *address;
+	addresses->count = kept;
+}
+
+void
+sort_ranges(struct address_range *ranges, size_t count)
+{
+	if (count)
+		qsort(ranges, count, sizeof(*ranges), compare_addresses);
+}
+
 void
 doubt(struct part *part, enum doubt reason)
 {

@@ -6,6 +6,8 @@
 #include "elfrecover/analysis.h"
 #include "lib/base/table.h"
 
+enum { FUNCTION_ALIGNMENT = 16 };
+
 /* The evidence that a part is no function of its own. */
 enum coldness { CERTAINLY_A_FUNCTION, POINTED_TO, UNKNOWN_TO_CALLERS, CERTAINLY_COLD };
 
@@ -133,12 +135,16 @@ join_by_starts(const struct grouping *grouping)
 }
 
 static bool
-may_be_adopted(const struct grouping *grouping, const struct part *part, uint8_t entry_size)
+may_be_adopted(const struct grouping *grouping, const struct part *part, const struct part *user,
+	       uint8_t entry_size)
 {
 	const struct node *const node = node_of(grouping, part);
 
+	if (node->has_several_jumpers ||
+	    (node->jumper && group_of(grouping, node->jumper) != group_of(grouping, user)))
+		return false;
 	/* An absolute entry is itself a pointer. */
-	return !node->jumper && !node->group &&
+	return !node->group &&
 	       coldness_of(part) >= (entry_size == 8 ? POINTED_TO : UNKNOWN_TO_CALLERS);
 }
 
@@ -164,7 +170,7 @@ follow_table(const struct grouping *grouping, struct reference table)
 			break;
 		if (group_of(grouping, part) == group_of(grouping, user))
 			leads_home |= target != user->address;
-		else if (!may_be_adopted(grouping, part, entry_size))
+		else if (!may_be_adopted(grouping, part, user, entry_size))
 			break;
 		if (part != user)
 			vec_push(&analysis->references,
@@ -216,10 +222,24 @@ can_be_cold_part(const struct grouping *grouping, const struct part *part)
 {
 	const struct node *const node = node_of(grouping, part);
 
-	if (!node->jumper)
+	/* Others may seem to jump to its start: their own cold parts are empty, and lie there too.
+	 */
+	if (coldness_of(part) == CERTAINLY_COLD || !node->jumper)
 		return coldness_of(part) == CERTAINLY_COLD;
+	/* Code whose start nothing leads to is a function that nobody calls. */
+	if (coldness_of(part) == UNKNOWN_TO_CALLERS && !node->is_jumped_to_at_start && !part->lsda)
+		return false;
 	return coldness_of(part) != CERTAINLY_A_FUNCTION && !node->has_several_jumpers &&
 	       group_of(grouping, node->jumper) == group_of(grouping, part);
+}
+
+/* Compilers do not align cold parts, and put them in a section of their own. */
+static bool
+continues_its_neighbour(const struct grouping *grouping, const struct part *part)
+{
+	return part != grouping->analysis->parts.items && !part->has_cold_name &&
+	       part->address % FUNCTION_ALIGNMENT == 0 && part->address != part_end(part - 1) &&
+	       group_of(grouping, part - 1) == group_of(grouping, part);
 }
 
 static void
@@ -237,13 +257,16 @@ form_families(const struct grouping *grouping)
 	vec_for_each (part, &analysis->parts) {
 		struct node *const group = group_of(grouping, part);
 
-		group->is_tangled |= part != group->function && !can_be_cold_part(grouping, part);
+		group->is_tangled |=
+			part != group->function && (!can_be_cold_part(grouping, part) ||
+						    continues_its_neighbour(grouping, part));
 	}
 	for (size_t i = analysis->parts.count; i--;) {
 		struct part *const part = &analysis->parts.items[i];
 		const struct node *const group = group_of(grouping, part);
 
 		part->function = group->is_tangled ? part : group->function;
+		part->function->family_jumps_indirectly |= part->has_indirect_jump;
 		if (group->is_tangled) {
 			doubt(part, DOUBT_SEVERAL_ENTRIES);
 		} else if (part != part->function) {

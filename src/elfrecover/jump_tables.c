@@ -119,21 +119,36 @@ find_candidates(struct search *search)
 	vec_sort(&search->candidates, compare_families);
 }
 
+/* What looks like impossible cases at a table's end may be an array of functions after it. */
+static size_t
+count_entries(const struct analysis *analysis, const struct candidate *table)
+{
+	const uint64_t room = (table->bound - table->address) / table->entry_size;
+	size_t length = 0, without_array = SIZE_MAX;
+
+	for (; length < room; length++) {
+		const uint64_t target = target_of(analysis, table, length);
+
+		if (!is_case(analysis, table, target))
+			break;
+		if (target != part_end(table->user) && target != table->user->function->address)
+			without_array = SIZE_MAX;
+		else if (length && is_marked(analysis, MARK_NAMED,
+					     table->address + length * table->entry_size))
+			without_array = MIN(without_array, length);
+	}
+	return MIN(length, without_array);
+}
+
 static void
 read_targets(struct search *search, const struct candidate *candidates, size_t count)
 {
 	search->tables.count = search->targets.count = 0;
 	for (const struct candidate *table = candidates; table < candidates + count; table++) {
-		const uint64_t room = (table->bound - table->address) / table->entry_size;
-		size_t length = 0;
+		const size_t length = count_entries(search->analysis, table);
 
-		for (; length < room; length++) {
-			const uint64_t target = target_of(search->analysis, table, length);
-
-			if (!is_case(search->analysis, table, target))
-				break;
-			vec_push(&search->targets, target);
-		}
+		for (size_t i = 0; i < length; i++)
+			vec_push(&search->targets, target_of(search->analysis, table, i));
 		vec_push(&search->tables, (struct jump_table){table->address, table->entry_size,
 							      .target_count = length});
 	}
@@ -223,16 +238,14 @@ static void
 examine_family(struct search *search, struct part *function, const struct candidate *candidates,
 	       size_t count)
 {
-	bool has_indirect_jump = false, uses_a_table = false;
+	bool uses_a_table = false;
 
-	for (const struct part *part = function; part; part = part->next)
-		has_indirect_jump |= part->has_indirect_jump;
-	if ((!has_indirect_jump && !count) || family_is_doubted(function))
+	if ((!function->family_jumps_indirectly && !count) || family_is_doubted(function))
 		return;
 	read_targets(search, candidates, count);
 
 	const struct other_jumps others = follow_jumps(search, function);
-	function->jumps_through_pointer = others.through_pointer;
+	function->family_jumps_through_pointer = others.through_pointer;
 	if (others.not_understood)
 		doubt(function, DOUBT_UNKNOWN_JUMP);
 	vec_for_each (table, &search->tables)
@@ -253,6 +266,38 @@ examine_family(struct search *search, struct part *function, const struct candid
 			accept_table(search->analysis, table);
 }
 
+/* A table that was not accepted may lead to code that seems to have nothing to do with its user. */
+static void
+doubt_cases(struct analysis *analysis, uint64_t table)
+{
+	for (uint64_t place = table; place == table || !is_marked(analysis, MARK_NAMED, place);
+	     place += 4) {
+		const uint64_t target = table_entry(analysis, table, 4, place);
+
+		if (!is_marked(analysis, MARK_INSTRUCTION, target))
+			break;
+		doubt(part_containing(analysis, target), DOUBT_UNBOUNDED_TABLE);
+	}
+}
+
+static void
+doubt_unaccepted_tables(struct analysis *analysis)
+{
+	AUTO_FREE struct addresses tables = {0};
+
+	vec_for_each (reference, &analysis->references) {
+		if (reference->kind != REFERENCE_RELATIVE_TABLE)
+			continue;
+
+		struct part *const function = part_containing(analysis, reference->place)->function;
+		if (function->family_jumps_indirectly && family_is_doubted(function))
+			vec_push(&tables, reference->target);
+	}
+	sort_addresses(&tables);
+	vec_for_each (table, &tables)
+		doubt_cases(analysis, *table);
+}
+
 void
 find_jump_tables(struct analysis *analysis)
 {
@@ -271,6 +316,7 @@ find_jump_tables(struct analysis *analysis)
 			examine_family(&search, part, search.candidates.items + first,
 				       next - first);
 	}
+	doubt_unaccepted_tables(analysis);
 	vec_deinit(&search.candidates);
 	vec_deinit(&search.ranges);
 	vec_deinit(&search.tables);

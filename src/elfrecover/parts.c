@@ -166,7 +166,8 @@ split_undescribed_code(struct analysis *analysis)
 				analysis->parts.items[i].size = next - at;
 			else
 				vec_push(&analysis->parts,
-					 (struct part){at, next - at, .doubt = whole.doubt});
+					 (struct part){at, next - at, .doubt = whole.doubt,
+						       .runs_on = whole.runs_on});
 		}
 	}
 	vec_sort(&analysis->parts, compare_parts);
@@ -222,6 +223,10 @@ note_entries(struct analysis *analysis)
 			note_pointer(analysis, reference->target);
 	vec_for_each (part, &analysis->parts) {
 		part->is_called = is_marked(analysis, MARK_CALLED, part->address);
+		if (part != analysis->parts.items && part[-1].runs_on &&
+		    part_end(part - 1) == part->address && !part->is_called &&
+		    !part->is_pointed_to && !part->has_function_name && !part->starts_in_frame)
+			doubt(part, DOUBT_RUNS_ON);
 		if (next_marked(analysis, MARK_CALLED, part->address + 1, part_end(part)) <
 		    part_end(part))
 			doubt(part, DOUBT_SEVERAL_ENTRIES);

@@ -2,7 +2,7 @@
 #include "elfrecover/analysis.h"
 #include "lib/arch/insn.h"
 
-enum { FEWEST_LABELS = 2, WORD = sizeof(uint64_t) };
+enum { FEWEST_LABELS = 2, NEARBY = 64, WORD = sizeof(uint64_t) };
 
 /* The function of the family in whose middle an instruction starts at that address, or NULL. */
 static struct part *
@@ -41,7 +41,7 @@ note_possible_way_in(struct analysis *analysis, uint64_t address)
 		return;
 	part->may_be_entered = true;
 	if (address != part->address && address - part->address < RECOVERY_ENTRY_BYTES)
-		vec_push(&analysis->note.ways_in, address);
+		vec_push(&analysis->ways_in, address);
 }
 
 static bool
@@ -70,36 +70,38 @@ count_labels(const struct analysis *analysis, const struct word *first, const st
 	return (size_t)(word - first);
 }
 
-/* Numbers do not happen to be an array that the program names, of labels that it needs. */
 static bool
-are_labels(const struct analysis *analysis, const struct word *first, size_t count,
-	   const struct part *owner)
+has_label_of_its_own(const struct analysis *analysis, const struct word *first, size_t count)
 {
-	bool needs_one = false;
-
-	if (first->is_certain)
-		return true;
 	for (size_t i = 0; i < count; i++)
-		needs_one |= !is_marked(analysis, MARK_TARGET, first[i].target);
-	return owner->jumps_through_pointer && count >= FEWEST_LABELS && needs_one &&
-	       is_marked(analysis, MARK_NAMED, first->place);
+		if (!is_marked(analysis, MARK_TARGET, first[i].target))
+			return true;
+	return false;
 }
 
-/* Returns how many words it has dealt with. */
+/*
+ * Numbers do not happen to be an array that the program names, of places that its function has no
+ * other way to reach.  Returns how many words it has dealt with.
+ */
 static size_t
-take_labels(struct analysis *analysis, const struct word *first, struct part *owner)
+take_labels(struct analysis *analysis, const struct word *first, struct part *owner,
+	    struct addresses *labels)
 {
 	const size_t count = count_labels(analysis, first, owner);
+	const bool is_plausible = owner->family_jumps_through_pointer && count >= FEWEST_LABELS &&
+				  is_marked(analysis, MARK_NAMED, first->place);
 
-	if (!are_labels(analysis, first, count, owner)) {
+	if (!first->is_certain && !(is_plausible && has_label_of_its_own(analysis, first, count))) {
+		if (is_plausible)
+			doubt(owner, DOUBT_LABEL_ESCAPES);
 		for (size_t i = 0; i < count; i++)
 			note_possible_way_in(analysis, first[i].target);
 		return count;
 	}
-	if (!owner->jumps_through_pointer)
+	if (!owner->family_jumps_through_pointer)
 		doubt(owner, DOUBT_LABEL_ESCAPES);
 	for (size_t i = 0; i < count; i++) {
-		mark(analysis, MARK_TARGET, first[i].target);
+		vec_push(labels, first[i].target);
 		relocate_word(analysis, &first[i]);
 	}
 	if (count >= FEWEST_LABELS) {
@@ -113,9 +115,37 @@ take_labels(struct analysis *analysis, const struct word *first, struct part *ow
 	return count;
 }
 
+static bool
+is_text(uint64_t bytes)
+{
+	for (; bytes; bytes >>= 8)
+		if ((uint8_t)bytes < ' ' || (uint8_t)bytes > '~')
+			return false;
+	return true;
+}
+
+/* The last three letters of a string make a fixed address, and so do pairs of short numbers. */
+static bool
+is_coincidence(const struct analysis *analysis, const struct word *word)
+{
+	struct cursor before = image_range(analysis->image, word->place - 1, 1);
+	const uint8_t last_byte = cursor_u8(&before);
+
+	if (word->is_certain)
+		return false;
+	if (last_byte && is_text(last_byte) && is_text(word->target))
+		return true;
+	return (is_text(word->target) || !(uint16_t)word->target) &&
+	       is_constant_data(analysis, word->place) &&
+	       (word == analysis->words.items || word->place - word[-1].place > NEARBY) &&
+	       (word == &vec_last(&analysis->words) || word[1].place - word->place > NEARBY);
+}
+
 static void
 examine_words(struct analysis *analysis)
 {
+	AUTO_FREE struct addresses labels = {0};
+
 	for (size_t i = 0, taken; i < analysis->words.count; i += taken) {
 		const struct word *const word = &analysis->words.items[i];
 
@@ -125,16 +155,19 @@ examine_words(struct analysis *analysis)
 
 		struct part *const owner = owner_of_label(analysis, word->target);
 		if (owner) {
-			taken = take_labels(analysis, word, owner);
-		} else if (is_function(analysis, word->target)) {
+			taken = take_labels(analysis, word, owner, &labels);
+		} else if (!is_function(analysis, word->target)) {
+			if (word->is_certain) {
+				doubt(part_containing(analysis, word->target), DOUBT_DATA_IN_CODE);
+				relocate_word(analysis, word);
+			}
+		} else if (!is_coincidence(analysis, word)) {
 			relocate_word(analysis, word);
 			analysis->found.pointers += word->is_explicit;
-		} else if (word->is_certain) {
-			/* It may be a label that cannot be reached, at the end of its function. */
-			doubt(part_containing(analysis, word->target), DOUBT_DATA_IN_CODE);
-			relocate_word(analysis, word);
 		}
 	}
+	vec_for_each (label, &labels)
+		mark(analysis, MARK_TARGET, *label);
 }
 
 static void
@@ -149,7 +182,7 @@ examine_address(struct analysis *analysis, const struct reference *reference, st
 			analysis->note.has_exact_pointers = false;
 	} else if (reference->kind == REFERENCE_ACCESS || !owner) {
 		doubt(part, DOUBT_DATA_IN_CODE);
-	} else if (owner != user->function || !owner->jumps_through_pointer) {
+	} else if (owner != user->function || !owner->family_jumps_through_pointer) {
 		doubt(part, DOUBT_LABEL_ESCAPES);
 	} else {
 		mark(analysis, MARK_TARGET, reference->target);
@@ -204,34 +237,22 @@ static void
 check_ways_in(struct analysis *analysis, struct part *part)
 {
 	const uint64_t end = part_end(part);
-	bool family_jumps = false;
 
 	for (uint64_t at = part->address; (at = next_marked(analysis, MARK_TARGET, at, end)) < end;
 	     at++)
 		if (!is_marked(analysis, MARK_INSTRUCTION, at))
 			doubt(part, DOUBT_UNDECODABLE);
-	for (const struct part *member = part->function; member && !family_jumps;
-	     member = member->next)
-		family_jumps = member->has_indirect_jump;
-	if ((family_jumps || part->may_be_entered) && !family_is_doubted(part->function) &&
+	if ((part->function->family_jumps_indirectly || part->may_be_entered) &&
 	    has_unexplained_code(analysis, part))
 		doubt(part, DOUBT_UNREACHED_CODE);
-}
-
-static int
-compare_starts(const void *a, const void *b)
-{
-	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
 void
 find_pointers(struct analysis *analysis)
 {
-	size_t kept = 0;
-
 	analysis->note.has_exact_pointers = image_is_pie(analysis->image);
 	examine_words(analysis);
-	vec_sort(&analysis->tables, compare_starts);
+	sort_ranges(analysis->tables.items, analysis->tables.count);
 	vec_for_each (reference, &analysis->references) {
 		struct part *const user = part_containing(analysis, reference->place);
 
@@ -242,9 +263,4 @@ find_pointers(struct analysis *analysis)
 	}
 	vec_for_each (part, &analysis->parts)
 		check_ways_in(analysis, part);
-	vec_sort(&analysis->note.ways_in, compare_starts);
-	vec_for_each (address, &analysis->note.ways_in)
-		if (!kept || analysis->note.ways_in.items[kept - 1] != *address)
-			analysis->note.ways_in.items[kept++] = *address;
-	analysis->note.ways_in.count = kept;
 }

@@ -79,7 +79,8 @@ scan_instructions(struct analysis *analysis, struct part *part)
 			else
 				scan_operand(analysis, &instruction, field);
 	}
-	if (flow_goes_on(last) && !flow_is_call(last))
+	part->runs_on = flow_goes_on(last) && !flow_is_call(last);
+	if (part->runs_on)
 		doubt(part, DOUBT_RUNS_ON);
 }
 

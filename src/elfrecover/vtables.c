@@ -112,16 +112,20 @@ is_method(const struct analysis *analysis, const struct word *word)
 	return section && (section->header.sh_flags & SHF_EXECINSTR);
 }
 
-/* Whatever else the program names ends the vtable. */
+/*
+ * If the program names one of the later pointers, an array follows the vtable.  It may be named by
+ * any of its elements, so where the vtable ends is not known, and no slot counts.
+ */
 static size_t
 count_slots(const struct analysis *analysis, const struct word *type)
 {
 	const struct word *slot = type + 1;
 
-	while (slot <= &vec_last(&analysis->words) && slot->place == slot[-1].place + WORD &&
-	       !slot->is_case && is_method(analysis, slot) &&
-	       (slot == type + 1 || !is_marked(analysis, MARK_NAMED, slot->place)))
-		slot++;
+	for (; slot <= &vec_last(&analysis->words) && slot->place == slot[-1].place + WORD &&
+	       is_method(analysis, slot);
+	     slot++)
+		if (slot > type + 1 && is_marked(analysis, MARK_NAMED, slot->place))
+			return 0;
 	return (size_t)(slot - type) - 1;
 }
 

@@ -136,6 +136,7 @@ read_words(struct analysis *analysis)
 
 		if (!(section->header.sh_flags & SHF_ALLOC))
 			continue;
+		mark(analysis, MARK_NAMED, section->header.sh_addr);
 		if (section->header.sh_type == SHT_RELA)
 			while (cursor_left(&cursor) >= sizeof(Elf64_Rela))
 				read_relocation(analysis, &cursor);

@@ -239,6 +239,15 @@ image_section_containing(const struct image *image, uint64_t address)
 }
 
 const Elf64_Phdr *
+image_segment_by_type(const struct image *image, uint32_t type)
+{
+	vec_for_each (segment, &image->segments)
+		if (segment->p_type == type)
+			return segment;
+	return NULL;
+}
+
+const Elf64_Phdr *
 image_segment_containing(const struct image *image, uint64_t address)
 {
 	vec_for_each (segment, &image->segments)

@@ -57,6 +57,7 @@ bool image_is_debug_file(const struct image *image);
 const struct section *image_section_by_name(const struct image *image, const char *name);
 const struct section *image_section_by_type(const struct image *image, uint32_t type);
 const struct section *image_section_containing(const struct image *image, uint64_t address);
+const Elf64_Phdr *image_segment_by_type(const struct image *image, uint32_t type);
 const Elf64_Phdr *image_segment_containing(const struct image *image, uint64_t address);
 
 /* The file's bytes from a link-time address to the end of its segment; none if it is not loaded. */

@@ -1,0 +1,21 @@
+# How right, how general and how fast elfrecover is.  docs/recovery.md has the methods and the results.
+
+## recovery-oracle: elfrecover against the linker's own relocations (5 minutes)
+## recovery-survey: elfrecover and llvm-bolt over this machine's programs and libraries (5 minutes)
+## recovery-speed: the time and memory of elfrecover and llvm-bolt on SERVER (2 minutes)
+
+SURVEY_FILES = 600
+SURVEY_LARGEST_KIB = 2048
+SERVER = /usr/sbin/mariadbd
+
+.PHONY: recovery-oracle recovery-survey recovery-speed
+
+recovery-oracle: | tools
+	@$(MAKE) --no-print-directory -s -C $(TOP) build/t/helper/compare-recovered
+	@./recovery-oracle $(OUT)/recovery-oracle
+
+recovery-survey: | tools
+	@./recovery-survey $(OUT)/recovery-survey $(BOLT) $(SURVEY_FILES) $(SURVEY_LARGEST_KIB)
+
+recovery-speed: | tools
+	@./recovery-speed $(OUT)/recovery-speed $(BOLT) $(SERVER)
