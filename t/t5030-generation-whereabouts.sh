@@ -93,6 +93,14 @@ test_expect_success 'a library that hands out dlopen keeps its indirect calls on
 	test_grep "^calls-loader extend$" left
 '
 
+test_expect_success BOLT22 'a way into an entry from code whose symbol was discarded' '
+	gcc -O2 -Wl,--emit-relocs "$TOP/t/fixtures/traps.c" -o traps &&
+	objcopy -N enters_other traps &&
+	bolt_safe 22 traps traps.bolt &&
+	make-generation traps traps.bolt >plan &&
+	test_grep "^left target-in-entry entered_by_other$" plan
+'
+
 test_expect_success 'a great many such functions do not lengthen the options' '
 	seq 300 | sed "s/.*/int f&(int x) { return x * &; }/" | cat small.c - >many.c &&
 	gcc -O1 -pg -Wl,--emit-relocs many.c -o many &&

@@ -15,7 +15,10 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	vec_for_each (leftover, &patches.leftovers)
 		require(*obstacle_name(leftover->obstacle));
 	patch_table_write(&patches, &note);
-	require(note.size == NOTE_HEADER_BYTES + size &&
-		memcmp(note.data + NOTE_HEADER_BYTES, data, size) == 0);
+
+	/* Version 1 gains an empty list of slots. */
+	const size_t gained = data[0] == 1 ? sizeof(uint32_t) : 0;
+	require(note.size == NOTE_HEADER_BYTES + size + gained &&
+		memcmp(note.data + NOTE_HEADER_BYTES + 1, data + 1, size - 1) == 0);
 	return 0;
 }

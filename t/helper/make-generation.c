@@ -8,7 +8,7 @@
 
 #include "cli/cli.h"
 #include "lib/base/output.h"
-#include "lib/generation/generation.h"
+#include "lib/generation/write_elf.h"
 
 static const char *
 name_at(const struct program *program, uint64_t address)
@@ -69,7 +69,7 @@ main(int argc, char **argv)
 	must(program_open(&program, argv[1]) && generation_open(&generation, &program, argv[2]));
 	generation_reach(&generation, placement.executable_bias, &lowest, &highest);
 	printf("size %" PRIu64 "\nreach %#" PRIx64 " %#" PRIx64 "\nfunctions %zu\n",
-	       generation_size(&generation, placement.huge), lowest, highest,
+	       generation_mapped_size(&generation, placement.huge), lowest, highest,
 	       generation.function_count);
 	if (argc == 6)
 		write_file(&generation, &placement, argv[5]);

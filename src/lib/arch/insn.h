@@ -27,6 +27,7 @@ enum insn_kind {
 	INSN_MOVE,
 	INSN_WIDEN, /* a move of 32 signed bits to 64 */
 	INSN_ADD,
+	INSN_BITWISE, /* and, or, xor, test: its constant is no address */
 	INSN_LOAD_ADDRESS,
 	INSN_SYSTEM_CALL,
 	INSN_BEGIN_TRANSACTION,

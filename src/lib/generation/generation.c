@@ -156,15 +156,6 @@ generation_offset(const struct generation *generation, uint64_t bolted_address)
 	return PAGE_BYTES + (bolted_address - generation->relocation->start);
 }
 
-uint64_t
-generation_size(const struct generation *generation, bool huge)
-{
-	const uint64_t unit = huge ? HUGE_PAGE_BYTES : PAGE_BYTES;
-	const uint64_t used = PAGE_BYTES + generation->relocation->block.size;
-
-	return (used + unit - 1) / unit * unit + PAGE_BYTES;
-}
-
 void
 generation_reach(const struct generation *generation, uint64_t executable_bias,
 		 uint64_t *ret_lowest, uint64_t *ret_highest)

@@ -33,12 +33,6 @@ MUST_CHECK bool generation_open(struct generation *generation, const struct prog
 				const char *bolted_path);
 void generation_deinit(struct generation *generation);
 
-/*
- * The address space that it takes.  File offsets equal distances from the start.  All is read-only
- * code, the hot part first, but for the last page, which only the dynamic linker needs.
- */
-uint64_t generation_size(const struct generation *generation, bool huge);
-
 /* How far from its start it holds what BOLT put at this address. */
 uint64_t generation_offset(const struct generation *generation, uint64_t bolted_address);
 

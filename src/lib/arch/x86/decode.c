@@ -87,6 +87,11 @@ kind_of(ZydisMnemonic mnemonic)
 		return INSN_WIDEN;
 	case ZYDIS_MNEMONIC_ADD:
 		return INSN_ADD;
+	case ZYDIS_MNEMONIC_AND:
+	case ZYDIS_MNEMONIC_OR:
+	case ZYDIS_MNEMONIC_TEST:
+	case ZYDIS_MNEMONIC_XOR:
+		return INSN_BITWISE;
 	case ZYDIS_MNEMONIC_LEA:
 		return INSN_LOAD_ADDRESS;
 	case ZYDIS_MNEMONIC_SYSCALL:

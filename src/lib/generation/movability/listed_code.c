@@ -39,6 +39,30 @@ leave_if_within(struct scan *scan, const struct section *section, uint64_t place
 		movability_leave(scan->movability, function, OBSTACLE_PC_TABLE);
 }
 
+static bool
+is_mentioned(const struct scan *scan, uint64_t address)
+{
+	vec_for_each (edge, &scan->edges)
+		if (edge->kind == EDGE_MENTION && edge->target == address)
+			return true;
+	vec_for_each (binding, &scan->bindings)
+		if (binding->value == address)
+			return true;
+	return false;
+}
+
+/* A program takes __stop_NAME in order to ask whether a program counter lies in that section. */
+static void
+leave_if_bounded(struct scan *scan, const struct section *section)
+{
+	const Elf64_Shdr *header = &section->header;
+	const struct address_range range = {header->sh_addr, header->sh_addr + header->sh_size};
+
+	if ((header->sh_flags & SHF_EXECINSTR) && *section->name != '.' &&
+	    is_mentioned(scan, range.end))
+		leave_range(scan, range, OBSTACLE_PC_TABLE);
+}
+
 void
 leave_listed_code(struct scan *scan)
 {
@@ -47,6 +71,7 @@ leave_listed_code(struct scan *scan)
 
 	vec_for_each (section, &program->image.sections) {
 		has_go |= name_is_among(section->name, go_sections);
+		leave_if_bounded(scan, section);
 		if (!name_is_among(section->name, listing_sections))
 			continue;
 		vec_for_each (binding, &scan->bindings)

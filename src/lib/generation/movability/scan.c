@@ -67,6 +67,9 @@ note_pointer(struct scan *scan, const struct function *target, uint64_t address)
 {
 	if (is_label(target, address) && target->symbol)
 		movability_leave(scan->movability, target, OBSTACLE_COMPUTED_GOTO);
+	else if (target && target->symbol && address == target->address + target->size)
+		movability_leave(scan->movability, target,
+				 OBSTACLE_PC_TABLE); /* the end of a range */
 	else if (target)
 		facts_of(scan->movability, target)->is_pointed_to = true;
 }
@@ -254,8 +257,29 @@ scan_recovery_note(struct scan *scan)
 	return true;
 }
 
+/* Code whose symbol was discarded cannot move, but it may still lead into code that can. */
+static void
+scan_nameless(struct scan *scan, const struct eh_function *described)
+{
+	const uint64_t start = described->start.value;
+	AUTO(listing_deinit) struct listing listing = {0};
+
+	listing_read(&listing, image_range(&scan->program->image, start, described->size).bytes,
+		     start);
+	vec_for_each (line, &listing) {
+		vec_for_each (field, &line->operands.fields) {
+			const struct function *target =
+				names_an_address(scan, field) ? scan_enter(scan, NULL, field->value)
+							      : NULL;
+
+			if (field->kind != FIELD_BRANCH)
+				note_pointer(scan, target, field->value);
+		}
+	}
+}
+
 static bool
-scan_landing_pads(struct scan *scan)
+scan_unwind_entries(struct scan *scan)
 {
 	const struct image *image = &scan->program->image;
 	AUTO(eh_frame_deinit) struct eh_frame frame = {0};
@@ -267,6 +291,8 @@ scan_landing_pads(struct scan *scan)
 			function_containing(scan->program, described->start.value);
 		AUTO(lsda_deinit) struct lsda lsda = {0};
 
+		if (!function || described->start.value - function->address >= function->size)
+			scan_nameless(scan, described);
 		if (!function || !described->lsda.value)
 			continue;
 		if (!lsda_read(&lsda, image, described))
@@ -321,7 +347,7 @@ movability_init(struct movability *movability, const struct program *program)
 	if (!slots_available(program) || !scan_recovery_note(&scan))
 		return false;
 	slots_read(&movability->slots, program);
-	if (!scan_landing_pads(&scan) || !scan_code(&scan))
+	if (!scan_unwind_entries(&scan) || !scan_code(&scan))
 		return false;
 	read_bindings(&scan);
 	scan_symbols(&scan);
