@@ -63,6 +63,16 @@ leave_if_bounded(struct scan *scan, const struct section *section)
 		leave_range(scan, range, OBSTACLE_PC_TABLE);
 }
 
+/* So does one that takes the address just past a function, where no other begins. */
+static void
+leave_if_end(struct scan *scan, uint64_t address)
+{
+	const struct function *function = function_containing(scan->program, address);
+
+	if (function && function->symbol && address == function->address + function->size)
+		movability_leave(scan->movability, function, OBSTACLE_PC_TABLE);
+}
+
 void
 leave_listed_code(struct scan *scan)
 {
@@ -79,6 +89,9 @@ leave_listed_code(struct scan *scan)
 		vec_for_each (slot, &scan->movability->slots.in_data)
 			leave_if_within(scan, section, slot->place, slot->code);
 	}
+	vec_for_each (edge, &scan->edges)
+		if (edge->kind == EDGE_MENTION && edge->target < scan->code.end)
+			leave_if_end(scan, edge->target);
 	if (has_go)
 		leave_range(scan, go_text(&program->symbols), OBSTACLE_GO_CODE);
 }

@@ -67,9 +67,6 @@ note_pointer(struct scan *scan, const struct function *target, uint64_t address)
 {
 	if (is_label(target, address) && target->symbol)
 		movability_leave(scan->movability, target, OBSTACLE_COMPUTED_GOTO);
-	else if (target && target->symbol && address == target->address + target->size)
-		movability_leave(scan->movability, target,
-				 OBSTACLE_PC_TABLE); /* the end of a range */
 	else if (target)
 		facts_of(scan->movability, target)->is_pointed_to = true;
 }
