@@ -151,6 +151,22 @@ test_expect_success BOLT22 'position-independent code in a non-PIE' '
 	ran label_value old
 '
 
+# return_addresses FILE: those of switches(), in any of its parts.
+return_addresses() {
+	objdump -d --no-show-raw-insn "$1" | perl -ne '
+		$inside = $1 =~ /^switches(\.cold.*)?$/ if /^\w+ <(.*)>:$/;
+		printf "%#x\n", hex($1) + 5 if $inside && /^ *(\w+):\tcall /'
+}
+
+test_expect_success BOLT22 'batdump --address leads back to the same calls' '
+	return_addresses traps | sort >expect &&
+	test "$(wc -l <expect)" -gt 3 &&
+	batdump --address $(return_addresses traps.gen) traps.gen | sort | test_cmp expect - &&
+	test_refuses "no function of traps.gen holds 0x10;" batdump --address 0x10 traps.gen >actual &&
+	test "$(cat actual)" = 0x0 &&
+	test_refuses "is no generation" batdump --address 0x10 traps.bolt
+'
+
 test_expect_success BOLT22 'a table that BOLT rewrote in place is copied' '
 	(options=-enable-bat && build 22 -DNO_RELATIVE_TABLE) &&
 	section_field traps.gen .rodata.copied size &&

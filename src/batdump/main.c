@@ -3,14 +3,18 @@
 #include <stdio.h>
 
 #include "cli/cli.h"
+#include "lib/arch/insn.h"
 #include "lib/bolt/bat.h"
+#include "lib/bolt/generation_note.h"
 #include "lib/elf/symbols.h"
 
 static const char help[] =
 	"usage: batdump [--symbols] [--translate ADDR]... BOLTED\n"
+	"       batdump --address ADDR... GENERATION\n"
 	"\n"
 	"Print BOLT's address translation (BAT) tables.\n"
 	"\n"
+	"  --address ADDR     print only the original's address for each one in a generation\n"
 	"  --symbols          name the function of each table\n"
 	"  --translate ADDR   print the original function and offset of an address instead\n";
 
@@ -101,40 +105,117 @@ translate(const struct bat *bat, const struct symbol_list *functions, uint64_t a
 	return true;
 }
 
-int
-main(int argc, char **argv)
+/* What follows a call in the original may have gone elsewhere, so a return address goes by its
+ * call. */
+static uint64_t
+original_offset(const struct image *image, const struct bat *bat, const struct bat_table *table,
+		uint64_t offset)
 {
-	enum { OPTION_SYMBOLS = OPTION_FIRST, OPTION_TRANSLATE };
-	static const struct option options[] = {
-		{"symbols", no_argument, NULL, OPTION_SYMBOLS},
-		{"translate", required_argument, NULL, OPTION_TRANSLATE},
-		COMMON_OPTIONS,
-	};
-	AUTO_VEC(uint64_t) addresses = {0};
+	const struct bat_entry *const entry =
+		offset ? bat_entry_below(bat, table, offset - 1) : NULL;
+	const uint64_t site = table->address + (entry ? entry->output : 0);
+	struct instruction call;
+
+	if (entry && insn_decode(image_bytes_at(image, site), site, &call) &&
+	    flow_is_call(call.flow) && instruction_end(&call) == table->address + offset)
+		return entry->input + (uint64_t)call.length;
+	return bat_translate(bat, table, offset);
+}
+
+/* A call that never returns may be the last instruction of its fragment. */
+static bool
+print_original(const struct image *image, const struct bat *bat, const struct generation_note *note,
+	       uint64_t address)
+{
+	const size_t count =
+		count_up_to(note->fragments.items, note->fragments.count, address, address);
+	const struct generation_fragment *const fragment =
+		count ? &note->fragments.items[count - 1] : NULL;
+	const struct bat_table *const table =
+		fragment ? bat_table_below(bat, fragment->address) : NULL;
+
+	if (!table || address - fragment->address > fragment->size) {
+		say("no function of %s holds 0x%" PRIx64 "; give an address as the process saw it",
+		    image->path, address);
+		puts("0x0");
+		return false;
+	}
+	printf("0x%" PRIx64 "\n",
+	       fragment->original + original_offset(image, bat, table, address - table->address));
+	return true;
+}
+
+static bool
+print_originals(const char *path, const uint64_t *addresses, size_t count)
+{
+	AUTO(image_deinit) struct image image = {0};
+	AUTO(bat_deinit) struct bat bat = {0};
+	AUTO(generation_note_deinit) struct generation_note note = {0};
+	bool found_all = true;
+
+	must(image_open(&image, path));
+	if (!image_is_generation(&image))
+		die("%s is no generation; for llvm-bolt's output use --translate", path);
+	must(bat_read(&bat, &image) && generation_note_read(&note, &image));
+	for (size_t i = 0; i < count; i++)
+		found_all &= print_original(&image, &bat, &note, addresses[i]);
+	return found_all;
+}
+
+static bool
+print_bat(const char *path, bool with_symbols, const uint64_t *addresses, size_t count)
+{
 	AUTO(image_deinit) struct image image = {0};
 	AUTO(bat_deinit) struct bat bat = {0};
 	AUTO(symbols_deinit) struct symbols symbols = {0};
 	AUTO(symbol_list_deinit) struct symbol_list functions = {0};
-	bool with_symbols = false, found_all = true;
+	bool found_all = true;
+
+	must(image_open(&image, path) && bat_read(&bat, &image));
+	if (with_symbols || count) {
+		must(symbols_init(&symbols, &image));
+		symbol_list_init(&functions, &symbols, symbol_is_function);
+	}
+	if (!count)
+		print_tables(&bat, &functions);
+	for (size_t i = 0; i < count; i++)
+		found_all &= translate(&bat, &functions, addresses[i]);
+	return found_all;
+}
+
+int
+main(int argc, char **argv)
+{
+	enum { OPTION_ADDRESS = OPTION_FIRST, OPTION_SYMBOLS, OPTION_TRANSLATE };
+	static const struct option options[] = {
+		{"address", required_argument, NULL, OPTION_ADDRESS},
+		{"symbols", no_argument, NULL, OPTION_SYMBOLS},
+		{"translate", required_argument, NULL, OPTION_TRANSLATE},
+		COMMON_OPTIONS,
+	};
+	AUTO_VEC(uint64_t) translated = {0};
+	AUTO_VEC(uint64_t) addresses = {0};
+	bool with_symbols = false;
 
 	for (int option; (option = next_option(argc, argv, "", options, help)) != -1;) {
 		if (option == OPTION_SYMBOLS)
 			with_symbols = true;
+		else if (option == OPTION_TRANSLATE)
+			vec_push(&translated, address_argument("--translate", optarg));
 		else
-			vec_push(&addresses, address_argument("--translate", optarg));
+			vec_push(&addresses, address_argument("--address", optarg));
 	}
+	while (addresses.count && argc - optind > 1)
+		vec_push(&addresses, address_argument("--address", argv[optind++]));
 	if (argc - optind != 1)
 		usage_error("name one BOLTed file");
+	if (addresses.count && (with_symbols || translated.count))
+		usage_error("--address goes with no other option");
 
-	must(image_open(&image, argv[optind]) && bat_read(&bat, &image));
-	if (with_symbols || addresses.count) {
-		must(symbols_init(&symbols, &image));
-		symbol_list_init(&functions, &symbols, symbol_is_function);
-	}
-	if (!addresses.count)
-		print_tables(&bat, &functions);
-	vec_for_each (address, &addresses)
-		found_all &= translate(&bat, &functions, *address);
+	const bool found_all =
+		addresses.count
+			? print_originals(argv[optind], addresses.items, addresses.count)
+			: print_bat(argv[optind], with_symbols, translated.items, translated.count);
 	finish_stdout();
 	return found_all ? EXIT_SUCCESS : EXIT_FAILURE;
 }

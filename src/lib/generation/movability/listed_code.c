@@ -92,6 +92,10 @@ leave_listed_code(struct scan *scan)
 	vec_for_each (edge, &scan->edges)
 		if (edge->kind == EDGE_MENTION && edge->target < scan->code.end)
 			leave_if_end(scan, edge->target);
+	vec_for_each (binding, &scan->bindings)
+		if (binding->value < scan->code.end &&
+		    address_is_in_got(&program->image, binding->place))
+			leave_if_end(scan, binding->value);
 	if (has_go)
 		leave_range(scan, go_text(&program->symbols), OBSTACLE_GO_CODE);
 }
