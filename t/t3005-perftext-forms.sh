@@ -3,7 +3,7 @@
 # shellcheck source=t/test-lib.sh
 . "$(dirname "$0")/test-lib.sh"
 
-for form in entries fields chains records prose; do
+for form in entries fields chains memory records prose; do
 	test_expect_success "$form are read alike with and without vectors" '
 		perftext-dump "$TOP/t/perftext/$form.txt" >actual &&
 		test_cmp "$TOP/t/perftext/$form.expect" actual &&
@@ -99,6 +99,21 @@ test_expect_success PERF 'real perf gives the same samples under any fields' '
 	pids_and_ips --show-mmap-events &&
 	test "$(grep -c "^sample pid=[0-9]* frame=" dump)" -eq "$(wc -l <expect)" &&
 	test_grep "^mapping pid=[0-9]* .*awk>" dump
+'
+
+test_expect_success PERF 'real perf gives the same samples with the fields of a memory access' '
+	perf record -qN -e page-faults:u -c 1 -d -W -g --user-callchains --data-page-size \
+		--code-page-size -o perf.data awk "BEGIN { }" &&
+	perf script -i perf.data -G -F pid,ip | awk "{ print \"pid=\" \$1, \"ip=\" \$2 }" >expect &&
+	test -s expect &&
+	for fields in +addr +addr,+data_src,+weight pid,ip,weight pid,addr,data_src,ip \
+		+addr,+data_src,+weight,+data_page_size,+code_page_size; do
+		pids_and_ips -G -F $fields >actual &&
+		test_cmp expect actual &&
+		pids_and_ips -F $fields &&
+		test "$(grep -c "^sample pid=[0-9]* frame=" dump)" -eq "$(wc -l <expect)" &&
+		test "$(wc -l <dump)" -eq "$(wc -l <expect)" || return 1
+	done
 '
 
 test_done

@@ -1,15 +1,15 @@
 /*
- * The fields before the branch stack: comm, pid/tid, cpu, misc, tod, time, period, event, addr, ip,
- * sym and dso.  Any of them may be absent, and the first and the last two may hold anything.  So
- * the ip is found first, by the width of its column if perf's padding has survived, and the fields
- * before it are read from right to left.
+ * The fields before the branch stack: comm, pid/tid, cpu, misc, tod, time, period, event, addr,
+ * data_src, weights, ip, sym and dso.  Any of them may be absent, and the first and the last two
+ * may hold anything.  So the ip is found first, by the width of its column if perf's padding has
+ * survived, and the fields before it are read from right to left.
  */
 #include "lib/perf/script/internal.h"
 
 /* From the end of one field to the end of the next, with the blank between. */
-enum { COMM_WIDTH = 16, PERIOD_WIDTH = 11, IP_WIDTH = 17 };
+enum { COMM_WIDTH = 16, PERIOD_WIDTH = 11, IP_WIDTH = 17, PHYS_ADDR_WIDTH = 16 };
 
-enum { MAX_WORDS = 48 };
+enum { MAX_WORDS = 96 };
 
 struct words {
 	struct text line;
@@ -179,11 +179,41 @@ find_loose_ip(const struct words *words)
 	return next < words->count && text_is_hex(words->items[next]) ? next : words->count;
 }
 
+static struct text
+last_word(struct text text)
+{
+	const char *const blank = text.length ? memrchr(text.data, ' ', text.length) : NULL;
+
+	return text_between(blank ? blank + 1 : text_end(text), text_end(text));
+}
+
+static bool
+is_page_size(struct text word)
+{
+	uint64_t size;
+
+	return text_is(word, "N/A") ||
+	       (take_decimal(&word, &size) && word.length == 1 && consists_of(word, "BKMGT"));
+}
+
+struct text
+perf_without_page_fields(struct text text)
+{
+	for (int i = 0; i < 2 && is_page_size(last_word(text)); i++)
+		text.length -= last_word(text).length + 1;
+
+	const struct text address = last_word(text);
+	const struct text before = text_trim_end(text_between(text.data, address.data));
+	return text_is_hex(address) && text.length - before.length >= PHYS_ADDR_WIDTH ? before
+										      : text;
+}
+
 /* Splits "symbol+0xOFFSET (dso)", either of which may be absent and may hold parentheses. */
 static void
-parse_place(struct text text, struct perf_sample *sample)
+parse_symbol_and_dso(struct text text, struct perf_sample *sample)
 {
 	/* The registers come next, and are of no use. */
+	text = perf_without_page_fields(text);
 	text = text_trim_end(text_between(text.data, text_find(text, " ABI:") ?: text_end(text)));
 	if (text_ends_with(text, ")")) {
 		const char *const open =
@@ -211,18 +241,17 @@ perf_parse_frame(struct text line, struct perf_sample *ret)
 	if (!take_hex(&line, &ret->ip) || (line.length && !is_blank(line.data[0])))
 		return false;
 	ret->has_ip = ret->ip_from_call_chain = true;
-	parse_place(line, ret);
+	parse_symbol_and_dso(line, ret);
 	return true;
 }
 
-/* How many of the first `count` words are left without the addr field and its sym and dso. */
+/* How many of the first `count` words are left without addr, data_src and the weights. */
 static size_t
-without_addr(const struct words *words, size_t count)
+without_memory_fields(const struct words *words, size_t count)
 {
-	for (size_t i = count; i-- > 0 && !text_ends_with(words->items[i], ":");)
-		if (width_of(words, i) >= IP_WIDTH - (i == 0) && text_is_hex(words->items[i]) &&
-		    i > 0)
-			return i;
+	for (size_t i = count; i-- > 1 && !text_ends_with(words->items[i], ":");)
+		if (width_of(words, i) >= IP_WIDTH && text_is_hex(words->items[i]))
+			count = i;
 	return count;
 }
 
@@ -311,10 +340,10 @@ perf_parse_head(struct text text, bool has_entries, struct perf_head *ret)
 		ret->sample.has_ip = take_hex(&rest, &ret->sample.ip);
 		ret->fields |= FIELD_IP;
 		ret->ip_column = end_column(&words, count);
-		parse_place(rest, &ret->sample);
+		parse_symbol_and_dso(rest, &ret->sample);
 	}
 
-	count = parse_fields(&words, without_addr(&words, count), ret);
+	count = parse_fields(&words, without_memory_fields(&words, count), ret);
 	if (count) {
 		ret->fields |= FIELD_COMM;
 		if (text_end(words.items[count - 1]) - words.items[0].data > COMM_WIDTH)

@@ -67,6 +67,9 @@ bool perf_parse_head(struct text text, bool has_entries, struct perf_head *ret);
 /* Parses a call chain's line into the ip, symbol and dso. */
 bool perf_parse_frame(struct text line, struct perf_sample *ret);
 
+/* Leaves out phys_addr and the page sizes, which come last of all. */
+struct text perf_without_page_fields(struct text text);
+
 /* Whether text that does not parse still starts as a sample does. */
 bool perf_resembles_head(struct text text);
 

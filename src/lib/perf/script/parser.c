@@ -191,7 +191,8 @@ take_sample(struct perf_parser *parser, const struct perf_head *head, struct tex
 		perf_batch_reserve(parser->batch, entries.length / PERF_ENTRY_MIN_LENGTH + 1);
 	size_t depth;
 
-	if (!perf_parse_entries(entries, parser->vectors, room, &depth)) {
+	if (!perf_parse_entries(entries, parser->vectors, room, &depth) &&
+	    !perf_parse_entries(perf_without_page_fields(entries), false, room, &depth)) {
 		/* A head of its own ends the sample before it, whatever follows. */
 		if (head)
 			finish_sample(parser);
@@ -231,6 +232,10 @@ take_frame(struct perf_parser *parser)
 {
 	struct perf_head head = {.sample.pid = NO_PID};
 
+	/* A head that frames follow has no ip: what passed for one was an addr or a weight. */
+	if (parser->state == HOLDING_HEAD && parser->doubt == NO_DOUBT)
+		parser->held.sample = (struct perf_sample){.pid = parser->held.sample.pid,
+							   .event = parser->held.sample.event};
 	if (parser->state == HOLDING_HEAD && !parser->held.sample.has_ip)
 		head = parser->held;
 	if (is_skipping(parser)) {
@@ -300,6 +305,9 @@ take_other_line(struct perf_parser *parser)
 	} else if (!entries.length && text_starts_with(line, "\t\t")) {
 		/* Only PERF_RECORD_NAMESPACES goes on in such lines. */
 		return true;
+	} else if (parser->state == HOLDING_CHAIN && line.data[0] == ' ' &&
+		   !perf_without_page_fields(line).length) {
+		finish_sample(parser);
 	} else if (!entries.length && !check_fields(parser)) {
 		return false;
 	} else if (!entries.length && text_find(line, "DEFERRED CALLCHAIN")) {
