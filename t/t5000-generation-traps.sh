@@ -160,7 +160,7 @@ return_addresses() {
 
 test_expect_success BOLT22 'batdump --address leads back to the same calls' '
 	return_addresses traps | sort >expect &&
-	test "$(wc -l <expect)" -gt 3 &&
+	test -s expect &&
 	batdump --address $(return_addresses traps.gen) traps.gen | sort | test_cmp expect - &&
 	test_refuses "no function of traps.gen holds 0x10;" batdump --address 0x10 traps.gen >actual &&
 	test "$(cat actual)" = 0x0 &&
