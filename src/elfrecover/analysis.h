@@ -153,6 +153,7 @@ uint64_t next_marked(const struct analysis *analysis, enum mark kind, uint64_t s
 bool is_in_code(const struct analysis *analysis, uint64_t address);
 /* Whether the program cannot change those bytes once it runs. */
 bool is_constant_data(const struct analysis *analysis, uint64_t address);
+bool is_null(const struct analysis *analysis, uint64_t start, uint64_t end);
 /* These return NULL if there is none. */
 struct part *part_containing(const struct analysis *analysis, uint64_t address);
 struct word *word_at(const struct analysis *analysis, uint64_t place);

@@ -38,6 +38,17 @@ is_constant_data(const struct analysis *analysis, uint64_t address)
 	return false;
 }
 
+bool
+is_null(const struct analysis *analysis, uint64_t start, uint64_t end)
+{
+	struct cursor bytes = image_range(analysis->image, start, end - start);
+
+	while (cursor_left(&bytes))
+		if (cursor_u8(&bytes))
+			return false;
+	return !bytes.bad;
+}
+
 struct part *
 part_containing(const struct analysis *analysis, uint64_t address)
 {

@@ -44,17 +44,6 @@ note_possible_way_in(struct analysis *analysis, uint64_t address)
 		vec_push(&analysis->ways_in, address);
 }
 
-static bool
-is_null(const struct analysis *analysis, uint64_t start, uint64_t end)
-{
-	struct cursor bytes = image_range(analysis->image, start, end - start);
-
-	while (cursor_left(&bytes))
-		if (cursor_u8(&bytes))
-			return false;
-	return !bytes.bad;
-}
-
 /* How many words from `first` on are an array of one function's labels, which may have holes. */
 static size_t
 count_labels(const struct analysis *analysis, const struct word *first, const struct part *owner)

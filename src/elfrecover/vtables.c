@@ -10,6 +10,7 @@
 enum {
 	WORD = sizeof(uint64_t),
 	HEAD = 2 * WORD, /* the offset to the whole object, and its type */
+	DESTRUCTORS = 2 * WORD,
 	LONGEST_CLASS_NAME = 1 << 16,
 };
 
@@ -113,20 +114,28 @@ is_method(const struct analysis *analysis, const struct word *word)
 }
 
 /*
- * If the program names one of the later pointers, an array follows the vtable.  It may be named by
- * any of its elements, so where the vtable ends is not known, and no slot counts.
+ * Counts the slots that follow a word.  GCC leaves an abstract class's two destructors null, so
+ * they may come in several runs.  If the program names a later slot, an array follows the vtable.
+ * That may be named by any of its elements, so the whole run does not count.
  */
 static size_t
 count_slots(const struct analysis *analysis, const struct word *type)
 {
-	const struct word *slot = type + 1;
+	const uint64_t first = type->place + WORD;
+	uint64_t end = first, proved_end = first;
 
-	for (; slot <= &vec_last(&analysis->words) && slot->place == slot[-1].place + WORD &&
-	       is_method(analysis, slot);
-	     slot++)
-		if (slot > type + 1 && is_marked(analysis, MARK_NAMED, slot->place))
-			return 0;
-	return (size_t)(slot - type) - 1;
+	for (const struct word *slot = type + 1;
+	     slot <= &vec_last(&analysis->words) && is_method(analysis, slot); slot++) {
+		if (slot->place == end + DESTRUCTORS && is_null(analysis, end, slot->place))
+			proved_end = end;
+		else if (slot->place != end)
+			break;
+		if (next_marked(analysis, MARK_NAMED, end == first ? end + 1 : end,
+				slot->place + 1) <= slot->place)
+			return (proved_end - first) / WORD;
+		end = slot->place + WORD;
+	}
+	return (end - first) / WORD;
 }
 
 void
