@@ -175,6 +175,21 @@ test_expect_success 'random profiles add up as awk adds them' '
 	test_cmp expect actual
 '
 
+test_expect_success 'the short way for plain lines reads what the full parser reads' '
+	awk "BEGIN {
+		srand(5)
+		names = split(\"f,f0,f\\\\ 0,f\\\\\\\\,g\303\251,[unknown],\\\\f\", name, \",\")
+		for (line = 0; line < 9000; line++) {
+			for (place = 0; place < 2; place++)
+				printf rand() < 0.95 ? \"%d %s %x \" : \"%d %s %X \", rand() * 2.1,
+					name[1 + int(rand() ^ 3 * names)], 2 ^ (rand() * 31) - 1
+			printf \"%d %d\\n\", 10 ^ (rand() * 9) - 1, 10 ^ (rand() * 9)
+		}
+	}" >mixed &&
+	sed "s/\$/ /" mixed | fdatamerge >expect && test_grep "f. 0 " expect &&
+	merges_to_expect mixed
+'
+
 test_expect_success 'merging is associative, and free of the order of files and lines' '
 	cp all expect &&
 	merges_to_expect p3 p1 p4 p2 &&

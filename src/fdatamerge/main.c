@@ -1,35 +1,21 @@
-/* Makes one BOLT profile of any mix of sample text and fdata files.  Also known as perf2fdata. */
-#include "cli/sample_options.h"
+/* Makes one BOLT profile of any mix of samples and other profiles.  Also known as perf2fdata. */
 #include "cli/sample_summary.h"
-#include "fdatamerge/edges.h"
+#include "fdatamerge/command_line.h"
 #include "fdatamerge/merge_thread.h"
+#include "fdatamerge/pre_aggregated.h"
+#include "fdatamerge/yaml_output.h"
 #include "lib/base/output.h"
-
-static const char help[] =
-	"usage: fdatamerge [--binary ELF] [--orig ELF] [--maps FILE] [--symfs DIR]\n"
-	"                  [--ignore-build-id] [--pre-aggregated] [-o OUT] [[--weight W] FILE]...\n"
-	"\n"
-	"Make one profile for llvm-bolt of perf script text and fdata files.\n"
-	"\n"
-	"  --binary ELF        the program that was sampled, plain or BOLTed\n" SAMPLE_HELP
-	"  --pre-aggregated    write input for perf2bolt --pa instead\n"
-	"  -o, --output OUT    write here, whole or not at all\n"
-	"  --weight W          multiply the counts of the next FILE by W\n";
-
-/* With fewer inputs, a second table of sums costs more than it saves. */
-enum { FEWEST_FOR_A_LANE = 4 };
+#include "lib/fdata/yaml/profile.h"
 
 struct job {
-	struct sample_options settings;
-	const char *binary, *output_path;
-	bool pre_aggregated;
-	VEC(struct source) sources;
-
+	struct command_line command;
 	struct samples samples;
 	char *announced_original;
+
 	struct fdata *fdata;
+	struct block_profile *yaml; /* NULL unless the inputs are in that format */
 	struct table edges; /* of the current input; of all of them if they are to be written */
-	bool saw_samples;
+	bool saw_samples, saw_counts; /* the second in fdata or pre-aggregated form */
 };
 
 static void
@@ -37,59 +23,17 @@ job_deinit(struct job *job)
 {
 	samples_deinit(&job->samples);
 	fdata_destroy(job->fdata);
+	block_profile_destroy(job->yaml);
 	table_deinit(&job->edges);
-	vec_deinit(&job->sources);
 	free(job->announced_original);
+	command_line_deinit(&job->command);
 }
 
-static void
-parse_options(struct job *job, int argc, char **argv)
+/* The original, or NULL if it is not known. */
+static struct program *
+program_of(struct job *job)
 {
-	enum { OPERAND = 1, BINARY = OPTION_FILTERS_OWN, PRE_AGGREGATED, WEIGHT };
-	static const struct option options[] = {
-		{"binary", required_argument, NULL, BINARY},
-		{"output", required_argument, NULL, 'o'},
-		{"pre-aggregated", no_argument, NULL, PRE_AGGREGATED},
-		{"weight", required_argument, NULL, WEIGHT},
-		SAMPLE_OPTIONS,
-		COMMON_OPTIONS,
-	};
-	const char *weight_text = NULL;
-	double weight = 1;
-
-	for (int option; (option = next_option(argc, argv, "-o:", options, help)) != -1;) {
-		if (option == OPERAND) {
-			vec_push(&job->sources, (struct source){optarg, weight});
-			weight_text = NULL;
-			weight = 1;
-		} else if (option == WEIGHT) {
-			weight_text = optarg;
-			weight = decimal_argument("--weight", optarg, 0, FDATA_MOST_WEIGHT);
-			if (weight > 0 && weight < FDATA_LEAST_WEIGHT)
-				usage_error(
-					"--weight counts to nine decimal places, and '%s' is less",
-					optarg);
-		} else if (option == BINARY) {
-			job->binary = optarg;
-		} else if (option == 'o') {
-			job->output_path = optarg;
-		} else if (option == PRE_AGGREGATED) {
-			job->pre_aggregated = true;
-		} else {
-			sample_option(&job->settings, option);
-		}
-	}
-	if (weight_text && job->sources.count && optind == argc)
-		usage_error("--weight %s has no file after it", weight_text);
-	for (int i = optind; i < argc; i++)
-		vec_push(&job->sources, (struct source){argv[i], i == optind ? weight : 1});
-	if (!job->sources.count) {
-		vec_push(&job->sources, (struct source){NULL, weight});
-		outlast_interrupt();
-	}
-	vec_for_each (source, &job->sources)
-		if (job->pre_aggregated && source->weight != 1)
-			usage_error("--weight does not go with --pre-aggregated");
+	return job->samples.stream.variants.named ? &job->samples.stream.variants.program : NULL;
 }
 
 /* lbrmap passes on an original that it was told of, so that no argument is needed here. */
@@ -104,31 +48,26 @@ heed_announced_original(struct job *job, struct text start)
 
 	const char *const path = start.data + strlen(ORIGINAL_COMMENT);
 	job->announced_original = xstrndup(path, (size_t)(end - path) - (end[-1] == '\r'));
-	job->settings.stream.variants.original_path = job->announced_original;
+	job->command.samples.stream.variants.original_path = job->announced_original;
 	variants_deinit(variants);
-	return variants_init(variants, NULL, &job->settings.stream.variants) ||
+	return variants_init(variants, NULL, &job->command.samples.stream.variants) ||
 	       fail_context("the original that lbrmap was given; name it with --orig");
 }
 
 static bool
-add_input(struct job *job, struct input *input, double weight)
+read_samples(struct job *job, struct input *input)
 {
 	struct text start;
 
-	if (!input_peek(input, &start.data, &start.length))
-		return false;
-	if (fdata_recognise(start.data, start.length)) {
-		if (job->pre_aggregated)
-			return fail(
-				"%s: fdata cannot become pre-aggregated input; give samples only",
-				input_name(input));
-		return fdata_read(job->fdata, input, weight);
-	}
-	job->saw_samples = true;
-	if (!heed_announced_original(job, start) ||
-	    !edges_read_samples(&job->samples.stream, input, &job->edges, job->fdata))
-		return false;
-	if (job->pre_aggregated)
+	return input_peek(input, &start.data, &start.length) &&
+	       heed_announced_original(job, start) &&
+	       edges_read_samples(&job->samples.stream, input, &job->edges, job->fdata);
+}
+
+static bool
+count_edges(struct job *job, const struct input *input, double weight)
+{
+	if (job->command.format == WRITE_PRE_AGGREGATED)
 		return true;
 
 	const bool added =
@@ -138,59 +77,159 @@ add_input(struct job *job, struct input *input, double weight)
 }
 
 static bool
-add_sources(struct job *job, const struct source *sources, size_t count)
+add_input(struct job *job, struct input *input, double weight)
 {
+	const struct command_line *const command = &job->command;
+	enum input_format format = INPUT_PRE_AGGREGATED;
+
+	if (!command->reads_pre_aggregated && !input_format_of(input, &format))
+		return false;
+	if (format != INPUT_SAMPLES && command->format == WRITE_PRE_AGGREGATED)
+		return fail("%s: a profile cannot become pre-aggregated input; give samples only",
+			    input_name(input));
+	switch (format) {
+	case INPUT_SAMPLES:
+		job->saw_samples = true;
+		return read_samples(job, input) && count_edges(job, input, weight);
+	case INPUT_PRE_AGGREGATED:
+		job->saw_counts = true;
+		return pre_aggregated_read(input, &job->samples.stream.variants,
+					   command->samples.stream.ip_only, &job->edges,
+					   job->fdata) &&
+		       count_edges(job, input, weight);
+	case INPUT_FDATA:
+		job->saw_counts = true;
+		return fdata_read(job->fdata, input, weight);
+	case INPUT_YAML:
+		job->yaml = job->yaml ?: block_profile_create();
+		return block_profile_read(job->yaml, input, weight);
+	case INPUT_BARE_HEADERS:
+		if (command->sources.count > 1)
+			say("warning: %s holds no records, and is left out", input_name(input));
+		break;
+	}
+	return true;
+}
+
+static bool
+add_sources(struct job *job)
+{
+	const struct command_line *const command = &job->command;
+	const bool may_have_fdata =
+		!command->reads_pre_aggregated && command->format != WRITE_PRE_AGGREGATED;
 	bool added = true;
 
-	for (size_t i = 0; added && i < count; i++) {
-		struct input *const input = input_create(sources[i].path);
+	job->fdata = may_have_fdata
+			     ? merge_in_threads(command->sources.items, command->sources.count)
+			     : fdata_create();
+	vec_for_each (source, &command->sources) {
+		job->saw_counts |= source->is_merged;
+		if (!added || source->is_merged)
+			continue;
 
-		added = input && add_input(job, input, sources[i].weight);
+		struct input *const input = input_create(source->path);
+		added = input && add_input(job, input, source->weight);
 		input_destroy(input);
 	}
 	return added;
 }
 
 static bool
-add_all_sources(struct job *job)
+is_blank_stream(const struct sample_counts *counts)
 {
-	const struct source *const sources = job->sources.items;
-	const size_t count = job->sources.count;
-	const size_t theirs = count < FEWEST_FOR_A_LANE || job->pre_aggregated ? 0 : count / 2;
-	const size_t ours = count - theirs;
-	struct lane *const lane = lane_start(sources + ours, theirs);
-	bool added = add_sources(job, sources, ours);
-	struct fdata *const sum = lane_finish(lane);
+	uint64_t any = counts->damaged_lines | counts->of_other_pids;
 
-	/* If the kinds clash, reading the files in turn names the line at fault. */
-	if (added && sum && fdata_can_absorb(job->fdata, sum))
-		added = fdata_absorb(job->fdata, sum);
-	else if (added)
-		added = add_sources(job, sources + ours, theirs);
-	fdata_destroy(sum);
-	return added;
+	for (size_t outcome = 0; outcome < OUTCOMES; outcome++)
+		any |= counts->stacks[outcome] | counts->ips[outcome];
+	return !any;
+}
+
+/* An empty file is read as samples.  Beside profiles it is no reason to fail. */
+static bool
+check_inputs(struct job *job)
+{
+	const bool has_samples = job->saw_samples && !is_blank_stream(&job->samples.stream.counts);
+
+	if (job->yaml && (has_samples || job->saw_counts))
+		return fail(
+			"YAML profiles cannot be merged with other inputs; convert those first, "
+			"with --profile-format yaml");
+	if (job->yaml && job->command.format == WRITE_FDATA)
+		return fail("YAML profiles can be written only as YAML; give them to llvm-bolt -b");
+	if (!job->saw_samples)
+		return true;
+	if (has_samples || !(job->yaml || job->saw_counts)) {
+		samples_report(&job->samples.stream);
+		return samples_check(&job->samples.stream);
+	}
+	if (!samples_check(&job->samples.stream))
+		say("warning: %s", failure());
+	return true;
+}
+
+static void
+put_yaml(const struct job *job, const struct buffer *converted, FILE *stream)
+{
+	if (job->yaml)
+		block_profile_write(job->yaml, stream);
+	else
+		fwrite(converted->data, 1, converted->size, stream);
+}
+
+/* `yaml_copy` has no stream unless one was asked for. */
+static bool
+write_profile(struct job *job, FILE *stream, FILE *yaml_copy)
+{
+	const struct command_line *const command = &job->command;
+	const bool as_yaml = job->yaml || command->format == WRITE_YAML;
+	AUTO(buffer_deinit) struct buffer converted = {0};
+
+	if (command->format == WRITE_PRE_AGGREGATED)
+		return edges_write_pre_aggregated(&job->edges, stream);
+	if (!job->yaml && (as_yaml || yaml_copy) &&
+	    !convert_to_yaml(command, job->fdata, program_of(job), &converted))
+		return false;
+	if (yaml_copy)
+		put_yaml(job, &converted, yaml_copy);
+	if (!as_yaml)
+		return fdata_write(job->fdata, program_of(job), stream);
+	if (stream)
+		put_yaml(job, &converted, stream);
+	return true;
+}
+
+static void
+print_ranking(const struct job *job)
+{
+	AUTO(ranking_deinit) struct ranking ranking = {job->command.rank_by};
+
+	if (job->yaml)
+		block_profile_rank(job->yaml, &ranking);
+	else
+		fdata_rank(job->fdata, &ranking);
+	ranking_print(&ranking, stderr);
 }
 
 int
 main(int argc, char **argv)
 {
-	AUTO(job_deinit)
-	struct job job = {.settings.stream.named_ran = true, .fdata = fdata_create()};
-	AUTO(output_deinit) struct output output = {0};
-	struct variants *const variants = &job.samples.stream.variants;
+	AUTO(job_deinit) struct job job = {0};
+	AUTO(output_deinit) struct output output = {0}, yaml_copy = {0};
+	const struct command_line *const command = &job.command;
 
-	parse_options(&job, argc, argv);
-	must(samples_init(&job.samples, job.binary, &job.settings));
-	must(output_open(&output, job.output_path, 0666));
-	must(add_all_sources(&job));
-	if (job.saw_samples) {
-		samples_report(&job.samples.stream);
-		must(samples_check(&job.samples.stream));
-	}
-	must(job.pre_aggregated
-		     ? edges_write_pre_aggregated(&job.edges, output.stream)
-		     : fdata_write(job.fdata, variants->named ? &variants->program : NULL,
-				   output.stream));
-	must(output_commit(&output));
+	command_line_init(&job.command, argc, argv);
+	must(samples_init(&job.samples, command->binary, &command->samples));
+	must(output_open(&output, command->output_path, 0666));
+	must(!command->yaml_path || output_open(&yaml_copy, command->yaml_path, 0666));
+	must(add_sources(&job));
+
+	const bool is_wanted = !(job.yaml && command->quiet);
+	must((check_inputs(&job) &&
+	      write_profile(&job, is_wanted ? output.stream : NULL, yaml_copy.stream)) ||
+	     (command->allow_empty && failure_kind() == FAILURE_EMPTY));
+	must(!command->yaml_path || output_commit(&yaml_copy));
+	must(!is_wanted || output_commit(&output));
+	if (command->rank_by != RANK_BY_NOTHING)
+		print_ranking(&job);
 	return EXIT_SUCCESS;
 }

@@ -3,6 +3,7 @@
 
 #include "fuzz.h"
 #include "lib/base/file.h"
+#include "lib/fdata/aggregate.h"
 #include "lib/fdata/diff.h"
 
 /* Reads the bytes into `fdata` and returns them as it writes them, or NULL. */
@@ -28,8 +29,11 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct fdata *const first = fdata_create(), *const second = fdata_create();
 	AUTO_FREE char *text = rewrite(first, data, size);
+	struct aggregate aggregate;
 
 	fdata_recognise((const char *)data, size);
+	aggregate_recognise((struct text){(const char *)data, size});
+	aggregate_parse((struct text){(const char *)data, size}, &aggregate);
 	if (text) {
 		AUTO_FREE char *again = rewrite(second, text, strlen(text));
 		AUTO(fdata_diff_deinit) struct fdata_diff diff = {0};

@@ -13,4 +13,7 @@ no_lbr cycles:u instructions
 1 emit/emit.c/1 0 1
 4 main 20 5 table/1 8 5
 END
+cat branches branches branches >plain-lines
+echo 'T X:7f00 401000 401020 7' >trace
+echo 'B 12ab:401000 401020 7 1' >branch
 gzip -n <branches >gzipped

@@ -21,7 +21,7 @@ fdata_destroy(struct fdata *fdata)
 	fdata_names_deinit(&fdata->names);
 	fdata_names_deinit(&fdata->events);
 	for (size_t kind = 0; kind < FDATA_KINDS; kind++)
-		table_deinit(&fdata->sums[kind]);
+		fdata_sums_deinit(&fdata->sums[kind]);
 	free(fdata);
 }
 
@@ -40,7 +40,7 @@ add_located(struct fdata *fdata, enum fdata_kind kind, struct fdata_location fro
 	uint64_t fine_weight;
 
 	return fine_weight_of(weight, &fine_weight) && fdata_expect(fdata, kind) &&
-	       fdata_add(fdata, kind, &key, mispredicts, count, fine_weight);
+	       fdata_add(fdata, kind, key, mispredicts, count, fine_weight);
 }
 
 bool
@@ -56,10 +56,18 @@ fdata_add_sample(struct fdata *fdata, struct fdata_location at, uint64_t count, 
 	return add_located(fdata, FDATA_SAMPLE, at, (struct fdata_location){0}, 0, count, weight);
 }
 
-bool
-fdata_can_absorb(const struct fdata *fdata, const struct fdata *other)
+static bool
+absorb_sums(struct fdata_sums *sums, const struct fdata_sums *others, const uint32_t *indices)
 {
-	return !((fdata->no_lbr || other->no_lbr) && (fdata->has_branches || other->has_branches));
+	vec_for_each (other, &others->list) {
+		struct fdata_key key = other->key;
+
+		key.from = fdata_renumber(key.from, indices);
+		key.to = fdata_renumber(key.to, indices);
+		if (!fdata_accumulate(fdata_sum_of(sums, key), other->mispredicts, other->count))
+			return false;
+	}
+	return true;
 }
 
 bool
@@ -67,8 +75,9 @@ fdata_absorb(struct fdata *fdata, const struct fdata *other)
 {
 	AUTO_VEC(uint32_t) indices = {0};
 
-	fdata->has_branches |= other->has_branches;
-	fdata->no_lbr |= other->no_lbr;
+	if ((other->has_branches && !fdata_expect(fdata, FDATA_BRANCH)) ||
+	    (other->no_lbr && !fdata_expect(fdata, FDATA_SAMPLE)))
+		return false;
 	fdata->bolted |= other->bolted;
 	table_for_each (const struct fdata_name, event, &other->events)
 		fdata_intern(&fdata->events, text_of(event->text));
@@ -80,17 +89,9 @@ fdata_absorb(struct fdata *fdata, const struct fdata *other)
 			name->from_bolted;
 		vec_push(&indices, index);
 	}
-	for (size_t kind = 0; kind < FDATA_KINDS; kind++) {
-		table_for_each (const struct fdata_sum, sum, &other->sums[kind]) {
-			struct fdata_key key = sum->key;
-
-			key.from = fdata_renumber(key.from, indices.items);
-			key.to = fdata_renumber(key.to, indices.items);
-			if (!fdata_accumulate(table_get(&fdata->sums[kind], struct fdata_sum, &key),
-					      sum->mispredicts, sum->count))
-				return false;
-		}
-	}
+	for (size_t kind = 0; kind < FDATA_KINDS; kind++)
+		if (!absorb_sums(&fdata->sums[kind], &other->sums[kind], indices.items))
+			return false;
 	return true;
 }
 
@@ -122,8 +123,7 @@ fdata_total(const struct fdata *fdata)
 {
 	uint64_t total = 0;
 
-	table_for_each (struct fdata_sum, sum,
-			&fdata->sums[fdata->no_lbr ? FDATA_SAMPLE : FDATA_BRANCH])
+	vec_for_each (sum, &fdata->sums[fdata->no_lbr ? FDATA_SAMPLE : FDATA_BRANCH].list)
 		if (__builtin_add_overflow(total, fine_round(sum->count), &total))
 			return UINT64_MAX;
 	return total;
@@ -138,7 +138,7 @@ name_of(const struct fdata *fdata, uint32_t place)
 void
 fdata_visit_branches(const struct fdata *fdata, fdata_branch_visitor *visit, void *context)
 {
-	table_for_each (const struct fdata_sum, sum, &fdata->sums[FDATA_BRANCH])
+	vec_for_each (sum, &fdata->sums[FDATA_BRANCH].list)
 		visit(context,
 		      (struct fdata_location){name_of(fdata, sum->key.from), sum->key.from_offset},
 		      (struct fdata_location){name_of(fdata, sum->key.to), sum->key.to_offset},
@@ -148,8 +148,7 @@ fdata_visit_branches(const struct fdata *fdata, fdata_branch_visitor *visit, voi
 void
 fdata_rank(const struct fdata *fdata, struct ranking *ranking)
 {
-	table_for_each (const struct fdata_sum, sum,
-			&fdata->sums[fdata->no_lbr ? FDATA_SAMPLE : FDATA_BRANCH]) {
+	vec_for_each (sum, &fdata->sums[fdata->no_lbr ? FDATA_SAMPLE : FDATA_BRANCH].list) {
 		const struct fdata_key *const key = &sum->key;
 		const char *const name = name_of(fdata, fdata->no_lbr ? key->from : key->to);
 		const bool counts = ranking->by == RANK_BY_ENTRIES

@@ -32,10 +32,6 @@ MUST_CHECK bool fdata_add_branch(struct fdata *fdata, struct fdata_location from
 				 double weight);
 MUST_CHECK bool fdata_add_sample(struct fdata *fdata, struct fdata_location at, uint64_t count,
 				 double weight);
-
-/* False if one holds branches and the other no_lbr samples. */
-bool fdata_can_absorb(const struct fdata *fdata, const struct fdata *other);
-/* Adds a profile that can be absorbed.  It fails if a sum passes the limit. */
 MUST_CHECK bool fdata_absorb(struct fdata *fdata, const struct fdata *other);
 
 /*

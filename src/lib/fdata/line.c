@@ -21,7 +21,7 @@ name_length(struct text text)
 }
 
 static bool
-take_place(struct text *text, struct text likely_name, struct fdata_written_place *ret)
+take_place(struct text *text, struct fdata_written_place *ret)
 {
 	if (!text->length || text->data[0] < '0' || text->data[0] > '5')
 		return false;
@@ -29,22 +29,26 @@ take_place(struct text *text, struct text likely_name, struct fdata_written_plac
 	*text = text_after(*text, 1);
 	if (!take_blanks(text))
 		return false;
-	ret->name = likely_name;
-	if (!likely_name.length || likely_name.length >= text->length ||
-	    text->data[likely_name.length] != ' ' ||
-	    memcmp(text->data, likely_name.data, likely_name.length) != 0)
-		ret->name = (struct text){text->data, name_length(*text)};
+	ret->name = (struct text){text->data, name_length(*text)};
 	*text = text_after(*text, ret->name.length);
 	return take_blanks(text) && take_hex(text, &ret->offset) && take_blanks(text);
 }
 
+bool
+fdata_check_whole(const struct line *line)
+{
+	return !line->unterminated || fdata_is_comment(line->text) ||
+	       fail("the file is cut short in the middle of a line; copy or make it again, or add "
+		    "the last newline if that is all it lacks");
+}
+
 /* With everything inlined, the line stays in registers. */
 __attribute__((flatten)) bool
-fdata_parse_record(struct text line, struct text likely_name, struct fdata_written *ret)
+fdata_parse_record(struct text line, struct fdata_written *ret)
 {
 	line = text_trim_end(line);
 	take_blanks(&line);
-	if (!take_place(&line, likely_name, &ret->from))
+	if (!take_place(&line, &ret->from))
 		return false;
 
 	const bool memory = ret->from.type >= FDATA_TYPES_OF_A_KIND;
@@ -53,7 +57,7 @@ fdata_parse_record(struct text line, struct text likely_name, struct fdata_writt
 		ret->kind = FDATA_SAMPLE;
 	} else {
 		ret->kind = memory ? FDATA_MEMORY : FDATA_BRANCH;
-		if (!take_place(&line, ret->from.name, &ret->to) ||
+		if (!take_place(&line, &ret->to) ||
 		    (ret->to.type >= FDATA_TYPES_OF_A_KIND) != memory ||
 		    (!memory && !(take_decimal(&line, &ret->mispredicts) && take_blanks(&line))))
 			return false;
@@ -100,11 +104,10 @@ fdata_take_line(struct text *text, struct text *ret)
 static bool
 has_two_places(struct text line)
 {
-	const struct text none = {0};
 	struct fdata_written_place place;
 
 	take_blanks(&line);
-	return take_place(&line, none, &place) && take_place(&line, place.name, &place);
+	return take_place(&line, &place) && take_place(&line, &place);
 }
 
 /* Samples of a pid below 6 start as a record does, but go on with a number or a field. */

@@ -1,6 +1,7 @@
 /* The syntax of one line of fdata, which fdata(5) describes. */
 #pragma once
 
+#include "lib/base/input.h"
 #include "lib/fdata/sums.h"
 
 /* Types 0 to 2 are places in branches and samples, 3 to 5 in memory records. */
@@ -17,11 +18,10 @@ struct fdata_written {
 	uint64_t mispredicts, count;
 };
 
-/*
- * Most records stay in the function of the one before.  So a first name that equals `likely_name`
- * comes back as that very text, and a second that equals the first as the first.
- */
-bool fdata_parse_record(struct text line, struct text likely_name, struct fdata_written *ret);
+/* Fails on a last line that has no newline, since its count may have lost digits. */
+MUST_CHECK bool fdata_check_whole(const struct line *line);
+
+bool fdata_parse_record(struct text line, struct fdata_written *ret);
 bool fdata_is_header(struct text line, const char *name);
 /* In either of its spellings. */
 bool fdata_is_no_lbr_header(struct text line);

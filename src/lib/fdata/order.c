@@ -111,17 +111,17 @@ compare_sums(const void *left, const void *right)
 
 /* Deals the sums out by their first place, which leaves only short runs to sort. */
 static void
-sort_sums(const struct table *sums, const uint32_t *new_indices, size_t name_count,
+sort_sums(const struct fdata_sums *sums, const uint32_t *new_indices, size_t name_count,
 	  struct fdata_sum *out)
 {
 	const size_t place_count = 2 * name_count;
 	AUTO_FREE size_t *next = xcalloc(place_count + 1, sizeof(*next));
 
-	table_for_each (struct fdata_sum, sum, sums)
+	vec_for_each (sum, &sums->list)
 		next[fdata_renumber(sum->key.from, new_indices) + 1]++;
 	for (size_t place = 0; place < place_count; place++)
 		next[place + 1] += next[place];
-	table_for_each (struct fdata_sum, sum, sums) {
+	vec_for_each (sum, &sums->list) {
 		const uint32_t from = fdata_renumber(sum->key.from, new_indices);
 		struct fdata_sum *const copy = &out[next[from]++];
 
@@ -161,11 +161,12 @@ fdata_ordered_init(struct fdata_ordered *ordered, const struct fdata *fdata,
 
 	AUTO_FREE uint32_t *new_indices = order_names(ordered, fdata, program);
 	for (size_t kind = 0; kind < FDATA_KINDS; kind++) {
-		const struct table *const sums = &fdata->sums[kind];
+		const struct fdata_sums *const sums = &fdata->sums[kind];
 
-		vec_reserve(&ordered->sums[kind], sums->count);
+		vec_reserve(&ordered->sums[kind], sums->list.count);
 		sort_sums(sums, new_indices, ordered->names.count, ordered->sums[kind].items);
-		if (!compact(ordered->sums[kind].items, sums->count, &ordered->sums[kind].count))
+		if (!compact(ordered->sums[kind].items, sums->list.count,
+			     &ordered->sums[kind].count))
 			return false;
 	}
 	return fdata_check_spellings(ordered, 1);

@@ -1,67 +1,269 @@
-/* Reads fdata.  One thread parses lines; the other looks up their names and adds their counts. */
+/*
+ * Reads fdata.  Nearly every line is a branch with no escapes, spaced as BOLT spaces it.  Such
+ * plain lines are taken straight from the input's buffer, in one pass over their bytes, and then
+ * looked up a batch at a time, so that the waits for memory overlap.  Any other goes to the full
+ * parser.
+ */
 #include <inttypes.h>
 
-#include "lib/base/readahead.h"
-#include "lib/base/vec.h"
+#include "lib/base/alloc.h"
+#include "lib/fdata/digits.h"
 #include "lib/fdata/fdata.h"
 #include "lib/fdata/line.h"
 
-struct record {
-	struct fdata_key key; /* its names are the batch's mentions until they are looked up */
-	enum fdata_kind kind;
-	uint32_t hash;
-	uint64_t mispredicts, count, line_number;
-};
+/* What may be read after a name: three numbers of a word each, with their blanks. */
+enum { MARGIN = 32, BATCH_LINES = 256 };
 
-/* A name, once for each run of records that repeat it. */
+#define NOT_PLAIN UINT32_MAX
+
+/* A name in the input's buffer, once for each run of lines that repeat it. */
 struct mention {
-	size_t start, length; /* in the batch's text */
+	struct text spelt;
 	struct text_key key;
 	uint32_t hash;
+};
+
+struct plain_line {
+	struct fdata_key key; /* its names are the batch's mentions until they are looked up */
+	uint32_t mispredicts, count;
+	uint32_t mention_count; /* with those of the lines before */
+	const char *end;
 };
 
 struct batch {
-	VEC(struct record) records;
-	VEC(struct mention) mentions;
-	VEC(char) text;
-	bool bolted;
-} __attribute__((aligned(CACHE_LINE)));
-
-struct spelling {
-	struct text_key key;
-	uint32_t name_index;
+	struct plain_line lines[BATCH_LINES];
+	struct mention mentions[2 * BATCH_LINES];
+	uint32_t name_indices[2 * BATCH_LINES];
+	uint32_t line_count, mention_count;
 };
 
-struct reader {
-	struct batch batches[READAHEAD_BATCHES];
-	/* The adder's. */
-	VEC(uint32_t) name_indices;
-	struct table spellings;
-
-	/* The parser's, but for the profile's names and sums. */
-	struct fdata *fdata;
-	struct input *input;
-	bool no_lbr, bolted, has_branches; /* of this file */
-};
-
-/* The first name of the last record. */
-struct recent {
-	struct text name;
+/* The name that the next is likely to equal. */
+struct recent_name {
+	struct text spelt;
 	uint32_t mention;
 };
 
-static inline uint32_t
-mention(struct batch *batch, const struct fdata_written_place *place, struct recent *recent)
+struct reader {
+	struct fdata *fdata;
+	struct input *input;
+	uint64_t fine_weight, line_number;
+	bool no_lbr, bolted, has_branches; /* of this file */
+};
+
+static bool
+blame_line(const struct reader *reader)
 {
-	if (place->name.data != recent->name.data) {
-		*recent = (struct recent){place->name, (uint32_t)batch->mentions.count};
-		vec_push(&batch->mentions, (struct mention){.start = batch->text.count,
-							    .length = place->name.length});
-		vec_reserve(&batch->text, place->name.length);
-		put_text(batch->text.items + batch->text.count, place->name);
-		batch->text.count += place->name.length;
+	return fail_context("%s:%" PRIu64, input_name(reader->input), reader->line_number);
+}
+
+static inline __attribute__((always_inline)) bool
+mention_name(const struct reader *reader, struct batch *batch, const char *start, const char *end,
+	     struct recent_name *ret)
+{
+	const char *const blank = memchr(start, ' ', (size_t)(end - start));
+	if (!blank || end - blank < MARGIN)
+		return false;
+
+	struct mention *const mention = &batch->mentions[batch->mention_count];
+	mention->spelt = text_between(start, blank);
+	mention->key = text_key_of(start, mention->spelt.length);
+	mention->hash = table_hash(&mention->key);
+	table_prefetch_slot(&reader->fdata->names, mention->hash);
+	*ret = (struct recent_name){mention->spelt, batch->mention_count++};
+	return true;
+}
+
+/* Consumes "TYPE NAME OFFSET ".  The name becomes the recent one. */
+static inline __attribute__((always_inline)) bool
+take_plain_place(const struct reader *reader, struct batch *batch, const char **next,
+		 const char *end, struct recent_name *recent, uint32_t *ret_place,
+		 uint64_t *ret_offset)
+{
+	const char *const start = *next;
+	const size_t length = recent->spelt.length;
+
+	if ((size_t)(end - start) < length + 2 + MARGIN || (start[0] | 1) != '1' || start[1] != ' ')
+		return false;
+
+	const char *const name = start + 2;
+	if (!(length && name[length] == ' ' && memcmp(name, recent->spelt.data, length) == 0) &&
+	    !mention_name(reader, batch, name, end, recent))
+		return false;
+
+	const char *const offset = name + recent->spelt.length + 1;
+	const unsigned digits = read_short_hex(offset, ret_offset);
+	*ret_place = fdata_place(recent->mention, start[0] == '1');
+	*next = offset + digits + 1;
+	return digits && offset[digits] == ' ';
+}
+
+static inline __attribute__((always_inline)) bool
+take_plain_count(const char **next, char follower, uint32_t *ret)
+{
+	uint64_t count;
+	const unsigned digits = read_short_decimal(*next, &count);
+
+	*ret = (uint32_t)count;
+	*next += digits + 1;
+	return digits && (*next)[-1] == follower;
+}
+
+/* Takes the lines that look plain, though their names may yet turn out not to be. */
+static void
+parse_batch(const struct reader *reader, struct text text, struct batch *batch)
+{
+	const char *next = text.data, *const end = text_end(text);
+	struct recent_name from = {0};
+
+	batch->mention_count = 0;
+	for (batch->line_count = 0; batch->line_count < BATCH_LINES; batch->line_count++) {
+		struct plain_line *const line = &batch->lines[batch->line_count];
+		struct fdata_key *const key = &line->key;
+
+		if (!take_plain_place(reader, batch, &next, end, &from, &key->from,
+				      &key->from_offset))
+			break;
+
+		struct recent_name to = from;
+		if (!take_plain_place(reader, batch, &next, end, &to, &key->to, &key->to_offset) ||
+		    !take_plain_count(&next, ' ', &line->mispredicts) ||
+		    !take_plain_count(&next, '\n', &line->count))
+			break;
+		line->mention_count = batch->mention_count;
+		line->end = next;
 	}
-	return fdata_place(recent->mention, place->type % FDATA_TYPES_OF_A_KIND != 0);
+}
+
+/* The index of the name, or NOT_PLAIN. */
+static uint32_t
+look_up_name(const struct reader *reader, const struct mention *mention)
+{
+	struct table *const names = &reader->fdata->names;
+	struct fdata_name *name = table_find_hashed(names, &mention->key, mention->hash);
+
+	if (!name && fdata_name_is_plain(mention->spelt)) {
+		const uint32_t index = fdata_intern(names, mention->spelt);
+
+		name = &table_entries(names, struct fdata_name)[index];
+	}
+	if (!name || !name->is_plain)
+		return NOT_PLAIN;
+	name->from_bolted |= reader->bolted;
+	return (uint32_t)(name - table_entries(names, struct fdata_name));
+}
+
+/* Ends the batch before the first line that has a name which is not plain. */
+static void
+look_up_names(const struct reader *reader, struct batch *batch)
+{
+	uint32_t known = 0;
+
+	for (uint32_t i = 0; i < batch->mention_count; i++)
+		table_prefetch_entry(&reader->fdata->names, batch->mentions[i].hash);
+	while (batch->line_count && known < batch->lines[batch->line_count - 1].mention_count &&
+	       (batch->name_indices[known] = look_up_name(reader, &batch->mentions[known])) !=
+		       NOT_PLAIN)
+		known++;
+	while (batch->line_count && batch->lines[batch->line_count - 1].mention_count > known)
+		batch->line_count--;
+}
+
+static bool
+add_batch(struct reader *reader, struct batch *batch)
+{
+	struct fdata_sums *const sums = &reader->fdata->sums[FDATA_BRANCH];
+	struct plain_line *const end = batch->lines + batch->line_count;
+
+	for (struct plain_line *line = batch->lines; line < end; line++) {
+		line->key.from = fdata_renumber(line->key.from, batch->name_indices);
+		line->key.to = fdata_renumber(line->key.to, batch->name_indices);
+		fdata_sums_prefetch(sums, line->key);
+	}
+	for (const struct plain_line *line = batch->lines; line < end; line++) {
+		reader->line_number++;
+		if (!fdata_add(reader->fdata, FDATA_BRANCH, line->key, line->mispredicts,
+			       line->count, reader->fine_weight))
+			return blame_line(reader);
+	}
+	return true;
+}
+
+/* Takes as many lines as it can of those that are at hand. */
+static bool
+read_plain_lines(struct reader *reader)
+{
+	struct batch batch;
+	struct bytes bytes;
+
+	do {
+		if (!input_peek_bytes(reader->input, 0, &bytes))
+			return false;
+
+		const struct text text = {(const char *)bytes.data, bytes.size};
+		parse_batch(reader, text, &batch);
+		look_up_names(reader, &batch);
+		if (!add_batch(reader, &batch))
+			return false;
+		if (batch.line_count)
+			input_consume(reader->input,
+				      (size_t)(batch.lines[batch.line_count - 1].end - text.data));
+	} while (batch.line_count == BATCH_LINES);
+	return true;
+}
+
+static bool
+place_of(const struct reader *reader, const struct fdata_written_place *written, uint32_t *ret)
+{
+	struct table *const names = &reader->fdata->names;
+	struct text name = written->name;
+	AUTO_FREE char *unescaped = NULL;
+
+	if (memchr(name.data, '\0', name.length))
+		return fail(
+			"%s: the name '%s' goes on with a zero byte; copy or make the file again",
+			input_name(reader->input), name.data);
+	if (memchr(name.data, '\\', name.length)) {
+		size_t length = 0;
+
+		unescaped = xmalloc(name.length);
+		for (size_t i = 0; i < name.length; i++)
+			unescaped[length++] = name.data[name.data[i] == '\\' ? ++i : i];
+		name = (struct text){unescaped, length};
+	}
+
+	const uint32_t index = fdata_intern(names, name);
+	table_entries(names, struct fdata_name)[index].from_bolted |= reader->bolted;
+	*ret = fdata_place(index, written->type % FDATA_TYPES_OF_A_KIND != 0);
+	return true;
+}
+
+static bool
+check_kind(struct reader *reader, enum fdata_kind kind)
+{
+	reader->has_branches |= kind == FDATA_BRANCH;
+	if (kind == FDATA_SAMPLE && !reader->no_lbr)
+		return fail(
+			"a record with one place needs a no_lbr header; add it, or make the file "
+			"again if the line is cut");
+	return fdata_expect(reader->fdata, kind);
+}
+
+static bool
+add_record(struct reader *reader, const struct fdata_written *record)
+{
+	struct fdata_key key = {.from_offset = record->from.offset};
+
+	if (!place_of(reader, &record->from, &key.from))
+		return false;
+	if (record->kind != FDATA_SAMPLE) {
+		key.to_offset = record->to.offset;
+		if (!place_of(reader, &record->to, &key.to))
+			return false;
+	}
+	return (check_kind(reader, record->kind) &&
+		fdata_add(reader->fdata, record->kind, key, record->mispredicts, record->count,
+			  reader->fine_weight)) ||
+	       blame_line(reader);
 }
 
 static bool
@@ -88,166 +290,34 @@ take_other_line(struct reader *reader, struct text line)
 }
 
 static bool
-take_line(struct reader *reader, const struct line *line, struct recent *recent,
-	  struct batch *batch)
+take_line(struct reader *reader, const struct line *line)
 {
-	struct fdata_written written;
+	struct fdata_written record;
 
-	if (line->unterminated && !fdata_is_comment(line->text))
-		return fail(
-			"the file is cut short in the middle of a line; copy or make it again, or "
-			"add the last newline if that is all it lacks");
-	if (!fdata_parse_record(line->text, recent->name, &written))
-		return take_other_line(reader, line->text);
-	if (written.kind == FDATA_SAMPLE && !reader->no_lbr)
-		return fail(
-			"a record with one place needs a no_lbr header; add it, or make the file "
-			"again if the line is cut");
-	if (written.kind == FDATA_BRANCH && !reader->has_branches) {
-		reader->has_branches = true;
-		if (!fdata_expect(reader->fdata, FDATA_BRANCH))
-			return false;
-	}
-	if (written.kind == FDATA_SAMPLE)
-		written.to = (struct fdata_written_place){.name = written.from.name};
-
-	const uint32_t from = mention(batch, &written.from, recent);
-	struct recent first = *recent;
-	const uint32_t to = mention(batch, &written.to, &first);
-	vec_push(&batch->records,
-		 (struct record){{from, to, written.from.offset, written.to.offset},
-				 written.kind,
-				 0,
-				 written.mispredicts,
-				 written.count,
-				 line->number});
-	return true;
-}
-
-static bool
-parse_batch(void *context, size_t index, bool *ret_last)
-{
-	struct reader *const reader = context;
-	struct batch *const batch = &reader->batches[index];
-	struct recent recent = {0};
-	struct line line;
-
-	batch->records.count = batch->mentions.count = batch->text.count = 0;
-	do {
-		if (!input_next_line(reader->input, &line))
-			return false;
-		*ret_last = !line.text.data;
-		if (!*ret_last && !take_line(reader, &line, &recent, batch))
-			return fail_context("%s:%" PRIu64, input_name(reader->input), line.number);
-	} while (!*ret_last && input_has_line(reader->input));
-	batch->bolted = reader->bolted;
-	return true;
-}
-
-/* A name's escapes are removed the first time that the file has it. */
-static const struct spelling *
-add_spelling(struct reader *reader, const struct batch *batch, const struct mention *mention)
-{
-	const char *const spelt = batch->text.items + mention->start;
-	struct table *const names = &reader->fdata->names;
-	AUTO_FREE char *name = xstrndup(spelt, mention->length);
-	size_t length = strlen(name);
-
-	if (length < mention->length) {
-		fail("%s: the name '%s' goes on with a zero byte; copy or make the file again",
-		     input_name(reader->input), name);
-		return NULL;
-	}
-	if (strchr(name, '\\')) {
-		length = 0;
-		for (size_t i = 0; i < mention->length; i++)
-			name[length++] = spelt[spelt[i] == '\\' ? ++i : i];
-	}
-
-	struct spelling *const spelling =
-		table_add(&reader->spellings, struct spelling, &mention->key);
-	spelling->name_index = fdata_intern(names, (struct text){name, length});
-	table_entries(names, struct fdata_name)[spelling->name_index].from_bolted |= batch->bolted;
-	return spelling;
-}
-
-static bool
-look_up_names(struct reader *reader, const struct batch *batch)
-{
-	const struct table *const spellings = &reader->spellings;
-
-	vec_for_each (mention, &batch->mentions) {
-		mention->key = text_key_of(batch->text.items + mention->start, mention->length);
-		mention->hash = table_hash(&mention->key);
-		table_prefetch_slot(spellings, mention->hash);
-	}
-	vec_for_each (mention, &batch->mentions)
-		table_prefetch_entry(spellings, mention->hash);
-	reader->name_indices.count = 0;
-	vec_for_each (mention, &batch->mentions) {
-		const struct spelling *const spelling =
-			table_find_hashed(spellings, &mention->key, mention->hash)
-				?: add_spelling(reader, batch, mention);
-
-		if (!spelling)
-			return false;
-		vec_push(&reader->name_indices, spelling->name_index);
-	}
-	return true;
-}
-
-static bool
-add_records(const struct reader *reader, const struct batch *batch, uint64_t fine_weight)
-{
-	const struct table *const branches = &reader->fdata->sums[FDATA_BRANCH];
-
-	vec_for_each (record, &batch->records) {
-		struct fdata_key *const key = &record->key;
-
-		key->from = fdata_renumber(key->from, reader->name_indices.items);
-		key->to = record->kind == FDATA_SAMPLE
-				  ? 0
-				  : fdata_renumber(key->to, reader->name_indices.items);
-	}
-	vec_for_each (record, &batch->records) {
-		record->hash = table_hash(&record->key);
-		table_prefetch_slot(branches, record->hash);
-	}
-	vec_for_each (record, &batch->records)
-		table_prefetch_entry(branches, record->hash);
-	vec_for_each (record, &batch->records)
-		if (!fdata_add(reader->fdata, record->kind, &record->key, record->mispredicts,
-			       record->count, fine_weight))
-			return fail_context("%s:%" PRIu64, input_name(reader->input),
-					    record->line_number);
-	return true;
+	reader->line_number++;
+	if (!fdata_check_whole(line))
+		return blame_line(reader);
+	if (fdata_parse_record(line->text, &record))
+		return add_record(reader, &record);
+	return take_other_line(reader, line->text) || blame_line(reader);
 }
 
 bool
 fdata_read(struct fdata *fdata, struct input *input, double weight)
 {
 	struct reader reader = {.fdata = fdata, .input = input};
-	uint64_t fine_weight;
-	bool read = true;
-	size_t index;
+	struct line line;
 
-	if (!fine_weight_of(weight, &fine_weight))
+	if (!fine_weight_of(weight, &reader.fine_weight))
 		return false;
-
-	struct readahead *const readahead = readahead_create(input, parse_batch, &reader);
-	for (bool last = false; read && !last;)
-		read = readahead_next(readahead, &index, &last) &&
-		       look_up_names(&reader, &reader.batches[index]) &&
-		       add_records(&reader, &reader.batches[index], fine_weight);
-	readahead_destroy(readahead);
-	for (index = 0; index < READAHEAD_BATCHES; index++) {
-		vec_deinit(&reader.batches[index].records);
-		vec_deinit(&reader.batches[index].mentions);
-		vec_deinit(&reader.batches[index].text);
+	while (input_next_line(input, &line)) {
+		if (!line.text.data)
+			return true;
+		if (!take_line(&reader, &line) ||
+		    (reader.has_branches && !read_plain_lines(&reader)))
+			return false;
 	}
-	table_deinit(&reader.spellings);
-	vec_deinit(&reader.name_indices);
-	return read;
+	return false;
 }
 
 bool

@@ -1,6 +1,7 @@
 /* What a recording says of itself: round the data in a file, and in records in a pipe. */
 #pragma once
 
+#include "lib/base/input.h"
 #include "lib/perf/batch.h"
 #include "lib/perf/data/events.h"
 
