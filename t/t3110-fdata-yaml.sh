@@ -3,8 +3,6 @@
 . "$(dirname "$0")/test-lib.sh"
 . "$TOP/t/fixtures.sh"
 
-STOCK=/usr/lib/llvm-22/bin
-
 # spoilt SED-SCRIPT PATTERN: a changed copy of a.yaml is refused after the file itself.
 spoilt() {
 	sed "$1" a.yaml >bad.yaml && test_refuses "$2" fdatamerge a.yaml bad.yaml
@@ -141,15 +139,20 @@ test_expect_success BOLT22 'llvm-bolt makes YAML of samples, the same as perf2bo
 	hashes one.yaml >actual && test_cmp expect actual
 '
 
-# It repeats the targets of an indirect call where we add them up, so we tidy its output.
+# merge-fdata does not add up extern, or more than one target of an indirect call.
+without_those() {
+	perl -0777 -pe 's/^ +extern:.*\n//mg; s/^ +calls: +\[[^]]*off: (\w+),[^]]*off: \1,[^]]*\]\n//mg' "$@"
+}
+
 test_expect_success BOLT22 'merge-fdata gets the same counts, and keeps our layout' '
 	for order in exec branches; do
-		$STOCK/merge-fdata -print=$order stock.yaml one.yaml 2>err | fdatamerge >expect &&
+		/usr/lib/llvm-22/bin/merge-fdata -print=$order stock.yaml one.yaml 2>err | without_those >expect &&
 		grep -e " : " -e ^Functions err >expect.list &&
-		fdatamerge -print=$order stock.yaml one.yaml >actual 2>actual.list &&
+		fdatamerge -print=$order stock.yaml one.yaml >merged 2>actual.list &&
+		without_those merged >actual && test_grep calls: actual &&
 		test_cmp expect actual && test_cmp expect.list actual.list || return 1
 	done &&
-	$STOCK/merge-fdata actual >again && test_cmp actual again &&
+	/usr/lib/llvm-22/bin/merge-fdata merged >again && test_cmp merged again &&
 	fdatamerge -q -o nothing one.yaml >actual && test_cmp /dev/null actual && test ! -e nothing
 '
 

@@ -3,7 +3,6 @@
 . "$(dirname "$0")/test-lib.sh"
 . "$TOP/t/fixtures.sh"
 
-STOCK=/usr/lib/llvm-22/bin
 PATH=$TEST_DIR/links:$PATH
 
 # gives EXPECTED COMMAND...: it writes that to ./out.
@@ -33,7 +32,7 @@ test_expect_success 'setup' '
 test_expect_success BOLT22 'the commands of the README of BOLT and of its guide to optimising Clang' '
 	perf2bolt -p perf.data -o perf.fdata "$app" && test_cmp branches perf.fdata &&
 	perf2bolt "$app" -p perf.data -o clang-7.fdata -w clang-7.yaml &&
-	$STOCK/llvm-bolt "$app" -o /dev/null -b clang-7.yaml -v=1 >log 2>&1 &&
+	/usr/lib/llvm-22/bin/llvm-bolt "$app" -o /dev/null -b clang-7.yaml -v=1 >log 2>&1 &&
 	test_grep "[1-9][0-9]* out of .* non-empty execution profile" log &&
 	test_grep ! "stale|invalid|mismatch" log &&
 	merge-fdata *.fdata >combined && fdatamerge --weight 2 branches | test_cmp - combined
@@ -152,12 +151,12 @@ test_expect_success BOLT22 'traces give what perf2bolt makes of them, with BAT o
 	bolted=$(bolt_fixture "$original" 22) &&
 	for program in "$app" "$bolted/app.bolt"; do
 		head -n 200 "${program%/*}/deep.txt" >text && aggregate text >traces &&
-		$STOCK/perf2bolt "$program" --pa -p traces -o stock >log 2>&1 &&
+		/usr/lib/llvm-22/bin/perf2bolt "$program" --pa -p traces -o stock >log 2>&1 &&
 		perf2bolt "$program" --pa -p traces -o actual &&
 		fdatamerge "$app" stock | sed -E "s,step/[12],step,g" >expect &&
 		sed -E "s,step/[12],step,g" actual >ours &&
 		test_number "$(overlap -v expect ours)" ">=" 0.995 &&
-		$STOCK/llvm-bolt "$app" -data actual -o /dev/null -v=2 >log 2>&1 &&
+		/usr/lib/llvm-22/bin/llvm-bolt "$app" -data actual -o /dev/null -v=2 >log 2>&1 &&
 		test_grep ! "match only|stale" log || return 1
 	done
 '

@@ -108,6 +108,20 @@ test_expect_success PERF 'so does one in pipe mode, and one of a group that its 
 	reads_as_perf_does group pid,event,ip
 '
 
+test_expect_success PERF 'so does what perf inject has rewritten' '
+	record - -e cpu-clock:u | perf inject -b >injected && reads_as_perf_does injected pid,event,ip &&
+	test_grep "^build-id .*/app>" records &&
+	record real -e cpu-clock:u && perf inject -b -i real -o injected &&
+	reads_as_perf_does injected pid,event,ip
+'
+
+test_expect_success 'the formats of tracepoints, which follow their record, are passed over' '
+	write-perf-data -p -o piped trace &&
+	{ head -c 16 piped && perl -e "print pack(q(LSSL), 66, 0, 12, 200_000), q(x) x 200_000" &&
+		tail -c +17 piped; } >written &&
+	perftext-dump written >actual && test_cmp trace.records actual
+'
+
 test_expect_success BOLT22,PERF 'perf2bolt makes the same profile of a real recording' '
 	record real -e cpu-clock:u &&
 	/usr/lib/llvm-22/bin/perf2bolt app -ba -p real -o stock >log 2>&1 &&

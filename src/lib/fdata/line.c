@@ -104,10 +104,10 @@ fdata_take_line(struct text *text, struct text *ret)
 static bool
 has_two_places(struct text line)
 {
-	struct fdata_written_place place;
+	struct fdata_written_place from, to;
 
 	take_blanks(&line);
-	return take_place(&line, &place) && take_place(&line, &place);
+	return take_place(&line, &from) && take_place(&line, &to);
 }
 
 /* Samples of a pid below 6 start as a record does, but go on with a number or a field. */

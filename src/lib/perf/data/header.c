@@ -38,10 +38,11 @@ add_build_id(const struct raw_record *record, struct perf_batch *batch)
 	while (!(record->misc & MISC_BUILD_ID_SIZE) && id.size &&
 	       memcmp(id.data + id.size - sizeof(zeros), zeros, sizeof(zeros)) == 0)
 		id.size -= sizeof(zeros);
+	if (!id.size || (record->misc & MISC_CPUMODE_MASK) != MISC_USER)
+		return true;
 	memcpy(new.mapping.build_id, id.data, id.size);
 	new.mapping.build_id_size = id.size;
-	if (id.size && (record->misc & MISC_CPUMODE_MASK) == MISC_USER)
-		perf_batch_add(batch, &new);
+	perf_batch_add(batch, &new);
 	return true;
 }
 
