@@ -15,15 +15,16 @@ static const char help[] =
 	"       ocolos-swap --pid PID [--ignore-seccomp] [--store DIR] --check\n"
 	"       ocolos-swap --pid PID [--ignore-seccomp] [--object NAME] [--timeout SECS] --rollback\n"
 	"       ocolos-swap --pid PID --status\n"
-	"       ocolos-swap --bolt-flags ELF\n"
+	"       ocolos-swap [--bolt-release N] --bolt-flags ELF\n"
 	"\n"
 	"Move a running process onto the layout of BOLTED, which llvm-bolt made from its executable\n"
 	"or from one of its libraries.\n"
 	"\n"
 	"  --bolt-flags ELF  print the llvm-bolt options that are safe for this file\n"
+	"  --bolt-release N  and for this release of llvm-bolt, which may be able to move more\n"
 	"  --check           say whether the swap would be accepted, and change nothing\n"
 	"  --huge-pages      lay the new code out for huge pages\n"
-	"  --ignore-seccomp  trust the process's seccomp filter to allow dlopen\n"
+	"  --ignore-seccomp  trust the process's seccomp filter to allow what a swap calls\n"
 	"  --keep-vtables    change no data: send virtual calls through the original entries\n"
 	"  --object NAME     roll back only this executable or library\n"
 	"  --orig ELF        the file that llvm-bolt was given, should it not be found\n"
@@ -35,6 +36,7 @@ static const char help[] =
 
 enum {
 	OPTION_BOLT_FLAGS = OPTION_FIRST,
+	OPTION_BOLT_RELEASE,
 	OPTION_CHECK,
 	OPTION_HUGE_PAGES,
 	OPTION_IGNORE_SECCOMP,
@@ -50,6 +52,7 @@ enum {
 
 static const struct option long_options[] = {
 	{"bolt-flags", required_argument, NULL, OPTION_BOLT_FLAGS},
+	{"bolt-release", required_argument, NULL, OPTION_BOLT_RELEASE},
 	{"check", no_argument, NULL, OPTION_CHECK},
 	{"huge-pages", no_argument, NULL, OPTION_HUGE_PAGES},
 	{"ignore-seccomp", no_argument, NULL, OPTION_IGNORE_SECCOMP},
@@ -67,6 +70,7 @@ static const struct option long_options[] = {
 struct request {
 	pid_t pid;
 	const char *bolted, *flags_for, *object;
+	unsigned release;
 	bool rollback, status;
 	double timeout;
 	struct swap_options swap;
@@ -80,14 +84,18 @@ parse_options(int argc, char **argv, struct request *request)
 		case OPTION_BOLT_FLAGS:
 			request->flags_for = optarg;
 			break;
+		case OPTION_BOLT_RELEASE:
+			request->release =
+				(unsigned)integer_argument("--bolt-release", optarg, 1, 999);
+			break;
 		case OPTION_CHECK:
 			request->swap.check_only = true;
 			break;
 		case OPTION_HUGE_PAGES:
-			request->swap.huge_pages = true;
+			request->swap.load.huge_pages = true;
 			break;
 		case OPTION_IGNORE_SECCOMP:
-			request->swap.ignore_seccomp = true;
+			request->swap.load.ignore_seccomp = true;
 			break;
 		case OPTION_KEEP_VTABLES:
 			request->swap.keep_vtables = true;
@@ -96,7 +104,7 @@ parse_options(int argc, char **argv, struct request *request)
 			request->object = optarg;
 			break;
 		case OPTION_ORIG:
-			request->swap.original = optarg;
+			request->swap.load.original = optarg;
 			break;
 		case OPTION_PID:
 			request->pid = (pid_t)integer_argument("--pid", optarg, 1, INT_MAX);
@@ -108,7 +116,7 @@ parse_options(int argc, char **argv, struct request *request)
 			request->status = true;
 			break;
 		case OPTION_STORE:
-			request->swap.store = optarg;
+			request->swap.load.store = optarg;
 			break;
 		case OPTION_TIMEOUT:
 			request->timeout = decimal_argument("--timeout", optarg, 0.01, 3600);
@@ -124,18 +132,20 @@ parse_options(int argc, char **argv, struct request *request)
 			"give one of a BOLTed file, --check, --rollback, --status and --bolt-flags");
 	if (!request->pid == !request->flags_for)
 		usage_error(request->pid ? "--bolt-flags takes no --pid" : "--pid is missing");
-	if (request->swap.original && !request->bolted)
+	if (request->swap.load.original && !request->bolted)
 		usage_error("--orig needs a BOLTed file");
+	if (request->release && !request->flags_for)
+		usage_error("--bolt-release needs --bolt-flags");
 	if (request->object && !request->rollback)
 		usage_error("--object needs --rollback");
 }
 
 static bool
-print_bolt_flags(const char *path)
+print_bolt_flags(const char *path, unsigned release)
 {
 	AUTO(program_deinit) struct program program = {0};
 
-	return program_open(&program, path) && bolt_options_print(&program, stdout);
+	return program_open(&program, path) && bolt_options_print_for(&program, release, stdout);
 }
 
 static bool
@@ -167,13 +177,14 @@ int
 main(int argc, char **argv)
 {
 	const char *const store = getenv("OCOLOS_STORE");
-	struct request request = {.timeout = 10, .swap.store = store && *store ? store : NULL};
+	struct request request = {.timeout = 10, .swap.load.store = store && *store ? store : NULL};
 
 	parse_options(argc, argv, &request);
 	signal(SIGXFSZ, SIG_IGN);
 	if (request.pid && !request.status)
 		worker_start();
-	must(request.flags_for ? print_bolt_flags(request.flags_for) : act_on_process(&request));
+	must(request.flags_for ? print_bolt_flags(request.flags_for, request.release)
+			       : act_on_process(&request));
 	finish_stdout();
 	return EXIT_SUCCESS;
 }

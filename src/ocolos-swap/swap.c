@@ -5,17 +5,11 @@
 
 #include "lib/base/clock.h"
 #include "ocolos-swap/choose.h"
-#include "ocolos-swap/load/address.h"
-#include "ocolos-swap/load/load.h"
 #include "ocolos-swap/load/retire.h"
 #include "ocolos-swap/load/sandbox.h"
 #include "ocolos-swap/patch/frames.h"
 #include "ocolos-swap/patch/patch.h"
 #include "ocolos-swap/process/pause.h"
-
-#ifndef LOAD_PER_OBJECT
-#define retire_generations(process, object, active) retire_generations(process, active)
-#endif
 
 /* One swap or rollback. */
 struct job {
@@ -112,72 +106,9 @@ check_text(const struct process *process, struct object *object, const struct im
 		return false;
 	if (!present.foreign)
 		return true;
-	return object_open_original(object, bolted, options->original) &&
+	return object_open_original(object, bolted, options->load.original) &&
 	       explain_foreign_change(object, present.foreign);
 }
-
-#ifdef LOAD_PER_OBJECT
-static struct load_options
-load_options_of(const struct swap_options *options)
-{
-	return (struct load_options){options->store, options->original, options->huge_pages,
-				     options->ignore_seccomp};
-}
-
-static bool
-check_means(struct process *process, const struct swap_options *options)
-{
-	const struct load_options how = load_options_of(options);
-
-	return pause_check(process) && load_check_process(process, &how);
-}
-
-static bool
-load(struct job *job, const struct image *bolted, const struct swap_options *options)
-{
-	const struct load_options how = load_options_of(options);
-
-	return options->check_only
-		       ? load_check(job->process, job->object, bolted, &how) &&
-				 pause_check(job->process)
-		       : load_generation(job->process, job->object, bolted, &how, &job->generation);
-}
-#else
-static bool
-check_means(struct process *process, const struct swap_options *options)
-{
-	const enum intrusion intrusion =
-		process_is_static(process) ? INTRUSION_MAP : INTRUSION_DLOPEN;
-
-	return pause_check(process) && load_check(process) &&
-	       store_check(process, options->store) &&
-	       confinement_check(process, intrusion, options->ignore_seccomp);
-}
-
-static bool
-load(struct job *job, const struct image *bolted, const struct swap_options *options)
-{
-	AUTO(generation_deinit) struct generation generation = {0};
-	AUTO(store_deinit) struct store store = STORE_INIT;
-	struct process *const process = job->process;
-	struct placement placement;
-
-	if (!object_open_original(job->object, bolted, options->original))
-		return false;
-	process->program = *job->object->original;
-	process->bias = job->object->bias;
-	if (!generation_open(&generation, job->object->original, bolted->path) ||
-	    !place_generation(process, &generation, options->huge_pages, &placement) ||
-	    !check_means(process, options))
-		return false;
-	if (options->check_only)
-		return true;
-	if (!store_open(&store, process, options->store))
-		return false;
-	store_clean(&store);
-	return load_generation(process, &store, &generation, options->huge_pages, &job->generation);
-}
-#endif
 
 static bool
 add_object(struct job *job, struct object *object, bool with_slots)
@@ -189,16 +120,27 @@ add_object(struct job *job, struct object *object, bool with_slots)
 }
 
 static bool
+accept_if(bool checked)
+{
+	if (checked)
+		puts("accepted");
+	return checked;
+}
+
+static bool
 swap_object(struct job *job, const struct image *bolted, const struct swap_options *options)
 {
-	if ((job->object->is_copy &&
-	     !object_open_original(job->object, bolted, options->original)) ||
-	    !check_text(job->process, job->object, bolted, options) || !load(job, bolted, options))
+	struct process *const process = job->process;
+	struct object *const object = job->object;
+
+	if ((object->is_copy && !object_open_original(object, bolted, options->load.original)) ||
+	    !check_text(process, object, bolted, options))
 		return false;
-	if (options->check_only) {
-		puts("accepted");
-		return true;
-	}
+	if (options->check_only)
+		return accept_if(load_check(process, object, bolted, &options->load) &&
+				 pause_check(process));
+	if (!load_generation(process, object, bolted, &options->load, &job->generation))
+		return false;
 	if (job->generation->owner != job->object)
 		return explain_unloading(job->object);
 	if (!add_object(job, job->object, !options->keep_vtables) ||
@@ -215,7 +157,7 @@ swap_to(struct process *process, const char *bolted_path, const struct swap_opti
 
 	if (!image_open(&bolted, bolted_path) || !process_claim(process) ||
 	    !objects_update(process) ||
-	    !choose_by_bolted(process, &bolted, options->original, &job.object))
+	    !choose_by_bolted(process, &bolted, options->load.original, &job.object))
 		return false;
 	if (swap_object(&job, &bolted, options))
 		return true;
@@ -252,7 +194,7 @@ swap_back(struct process *process, const char *name, const struct swap_options *
 
 	if (!process_claim(process) || !objects_update(process) ||
 	    (name && !choose_by_name(process, name, &job.object)) ||
-	    !confinement_check(process, INTRUSION_STOP, options->ignore_seccomp))
+	    !confinement_check(process, INTRUSION_STOP, options->load.ignore_seccomp))
 		return false;
 	vec_for_each (object, &process->objects)
 		if (is_to_roll_back(&job, *object) && !add_object(&job, *object, false) &&
@@ -265,14 +207,13 @@ swap_back(struct process *process, const char *name, const struct swap_options *
 		    object_is_mapped(process, *object))
 			return false;
 	/* A filter that came after the swap must not stand in the way of undoing it. */
-	return finish(&job, confinement_check(process, INTRUSION_ADVISE, options->ignore_seccomp));
+	return finish(&job,
+		      confinement_check(process, INTRUSION_ADVISE, options->load.ignore_seccomp));
 }
 
 bool
 swap_check_process(struct process *process, const struct swap_options *options)
 {
-	if (!process_claim(process) || !check_means(process, options))
-		return false;
-	puts("accepted");
-	return true;
+	return accept_if(process_claim(process) && load_check_process(process, &options->load) &&
+			 pause_check(process));
 }

@@ -1,14 +1,11 @@
 /* The commands that change a process, or say whether they would.  They report on stdout. */
 #pragma once
 
-#include "ocolos-swap/process/process.h"
+#include "ocolos-swap/load/load.h"
 
 struct swap_options {
-	const char *original; /* NULL to search for it */
-	const char *store;    /* NULL for the default */
+	struct load_options load;
 	bool check_only;
-	bool huge_pages;
-	bool ignore_seccomp;
 	bool keep_vtables;
 };
 

@@ -125,7 +125,7 @@ scan_segment(const struct scan *scan, const Elf64_Phdr *segment)
 	const uint64_t end = start + MIN(segment->p_filesz, pristine.size);
 	const uint64_t first_page = start - start % PAGE_BYTES;
 	AUTO_FREE uint8_t *states =
-		process_page_states(scan->process, first_page, roundup(end, PAGE_BYTES));
+		process_page_states(scan->process, first_page, roundup(end, (uint64_t)PAGE_BYTES));
 	struct piece piece;
 
 	if (!states)

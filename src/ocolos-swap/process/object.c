@@ -65,8 +65,6 @@ role_of_library(const struct object *object)
 		return OBJECT_LIBC;
 	if (object_export(object, "__tls_get_addr"))
 		return OBJECT_LOADER;
-	if (object_export(object, "malloc"))
-		return OBJECT_ALLOCATOR;
 	if (object_export(object, "_Unwind_RaiseException"))
 		return OBJECT_UNWINDER;
 	return OBJECT_OTHER;
@@ -279,24 +277,4 @@ generation_read_layout(struct object *generation)
 		generation->layout_state = read ? LAYOUT_READ : LAYOUT_UNREADABLE;
 	}
 	return generation->layout_state == LAYOUT_READ;
-}
-
-bool
-object_read_layout(const struct process *process, struct object *object)
-{
-	(void)process;
-	return generation_read_layout(object);
-}
-
-const struct function *
-object_function(const struct process *process, const struct object *object, uint64_t address)
-{
-	(void)process;
-	if (object && object->original)
-		return function_containing(object->original, address - object->bias);
-	if (!object || object->layout_state != LAYOUT_READ)
-		return NULL;
-	const struct fragment *const fragment =
-		fragment_containing(&object->layout, address - object->bias);
-	return fragment ? fragment->function : NULL;
 }

@@ -7,16 +7,13 @@
 #include "lib/generation/patch_table.h"
 #include "lib/proc/maps.h"
 
-struct process;
-
 enum object_role {
 	OBJECT_OTHER,
 	OBJECT_PROGRAM,
 	OBJECT_GENERATION,
 	OBJECT_LIBC,
-	OBJECT_LOADER,    /* the dynamic linker */
-	OBJECT_ALLOCATOR, /* a library other than libc that defines malloc */
-	OBJECT_UNWINDER,  /* the library that throws exceptions */
+	OBJECT_LOADER,   /* the dynamic linker */
+	OBJECT_UNWINDER, /* the library that throws exceptions */
 };
 
 struct object_list {
@@ -92,7 +89,3 @@ bool generation_read_layout(struct object *generation);
 
 /* The run-time address of a function that a library exports, or 0. */
 uint64_t object_export(const struct object *object, const char *name);
-
-bool object_read_layout(const struct process *process, struct object *object);
-const struct function *object_function(const struct process *process, const struct object *object,
-				       uint64_t address);

@@ -76,8 +76,6 @@ process_open(struct process *process, pid_t pid, uint64_t timeout)
 	process->stat.start_brk = live.start_brk;
 	if (!open_executable(process) || !objects_update(process))
 		return false;
-	process->program.image = *process->executable->image;
-	process->bias = process->executable->bias;
 	return process_check_alive(process);
 }
 
@@ -206,14 +204,4 @@ process_is_static(const struct process *process)
 		if (segment->p_type == PT_INTERP)
 			return false;
 	return true;
-}
-
-uint64_t
-process_symbol(const struct process *process, const char *name)
-{
-	const struct object *const executable = process->executable;
-	const struct symbol *const symbol =
-		executable->original ? symbol_by_name(&executable->original->symbols, name) : NULL;
-
-	return symbol ? symbol->address + executable->bias : 0;
 }

@@ -25,10 +25,6 @@ struct process {
 	uint64_t longest_hold;       /* the longest stop of a single thread so far */
 	struct pause_totals pauses;
 	struct table spared; /* stop.c's */
-
-	/* Borrowed from the executable. */
-	struct program program;
-	uint64_t bias;
 };
 
 /* Reads the process without touching it.  Give it to process_deinit() after a failure too. */
@@ -58,9 +54,6 @@ uint8_t *process_page_states(const struct process *process, uint64_t start, uint
 
 /* Whether the program has no dynamic linker. */
 bool process_is_static(const struct process *process);
-
-/* The run-time address of a symbol of the executable, or 0. */
-uint64_t process_symbol(const struct process *process, const char *name);
 
 /* The list of objects, in process_objects.c. */
 

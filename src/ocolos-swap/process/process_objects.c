@@ -32,8 +32,8 @@ code_of(const struct image *image, uint64_t bias)
 		if (!segment_is_code(segment))
 			continue;
 		code.start = MIN(code.start, (segment->p_vaddr + bias) / PAGE_BYTES * PAGE_BYTES);
-		code.end = MAX(code.end,
-			       roundup(segment->p_vaddr + segment->p_memsz + bias, PAGE_BYTES));
+		code.end = MAX(code.end, roundup(segment->p_vaddr + segment->p_memsz + bias,
+						 (uint64_t)PAGE_BYTES));
 	}
 	return code;
 }

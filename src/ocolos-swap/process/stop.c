@@ -58,11 +58,17 @@ is_sleeping(struct stop *stop, const struct process *process)
 	       !changes_process(&stop->sleep);
 }
 
+/* A refusal takes time, so in the pause it is asked for again only where much depends on it. */
 static bool
 await_waking(struct stop *stop)
 {
-	stop->asleep = tracee_stop_on_waking(&stop->tracee, &stop->sleep) &&
-		       stop->tracee.state == TRACEE_RUNNING;
+	if (stop->takes_no_breakpoint && sleep_interrupt_effect(&stop->sleep) != INTERRUPT_SHORTENS)
+		return fail_as(FAILURE_UNSUPPORTED, "no breakpoint can await thread %d",
+			       stop->tracee.tid);
+	if (tracee_stop_on_waking(&stop->tracee, &stop->sleep))
+		stop->asleep = stop->tracee.state == TRACEE_RUNNING;
+	else if (sleep_ends_at_pc(&stop->sleep))
+		stop->takes_no_breakpoint = failure_kind() == FAILURE_UNSUPPORTED;
 	return stop->asleep;
 }
 

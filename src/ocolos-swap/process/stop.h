@@ -19,6 +19,7 @@ struct stop {
 	struct tracee tracee;
 	bool asleep; /* in `sleep`, and it will stop before it runs another instruction */
 	bool spared; /* it is not stopped because its call would suffer */
+	bool takes_no_breakpoint;
 	struct proc_sleep sleep;
 };
 

@@ -179,7 +179,7 @@ walk(struct stack *stack, const struct process *process, pid_t tid, struct regis
 	uint64_t slot = 0;
 
 	stack->frames.count = 0;
-	stack->complete = stack->in_signal_handler = stack->unwinding = false;
+	stack->complete = stack->unwinding = false;
 	while (stack->frames.count < MAX_FRAMES) {
 		const uint64_t pc = registers->values[REGISTER_PC];
 
@@ -196,10 +196,8 @@ walk(struct stack *stack, const struct process *process, pid_t tid, struct regis
 		stack->complete = rule->recipes[REGISTER_PC].kind == RECIPE_UNCHANGED;
 		if (stack->complete || !step(&reader, rule, registers, &slot))
 			return;
-		if (rule->is_signal_frame) {
-			stack->in_signal_handler = true;
+		if (rule->is_signal_frame)
 			slot = 0;
-		}
 	}
 }
 
@@ -250,12 +248,4 @@ stack_guess_rest(struct stack *stack, const struct process *process, pid_t tid)
 		if (object && object->image)
 			vec_push(&stack->frames, (struct frame){word, 0, object});
 	}
-}
-
-void
-stack_read_layouts(const struct stack *stack, const struct process *process)
-{
-	vec_for_each (frame, &stack->frames)
-		if (frame->object && frame->object->role == OBJECT_GENERATION)
-			object_read_layout(process, frame->object);
 }

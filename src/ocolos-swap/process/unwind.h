@@ -18,9 +18,8 @@ struct frame {
 struct stack {
 	VEC(struct frame) frames; /* the innermost first */
 	bool complete;            /* the walk reached the thread's first function */
-	bool in_signal_handler;
-	bool unwinding;   /* an exception may be under way */
-	uint64_t last_sp; /* of the last frame found */
+	bool unwinding;           /* an exception may be under way */
+	uint64_t last_sp;         /* of the last frame found */
 };
 
 /* An address inside the instruction that the frame is at. */
@@ -42,5 +41,3 @@ void stack_deinit(struct stack *stack);
  * code, as if a frame had been interrupted there.
  */
 void stack_guess_rest(struct stack *stack, const struct process *process, pid_t tid);
-
-void stack_read_layouts(const struct stack *stack, const struct process *process);
