@@ -4,19 +4,19 @@
 OCOLOS_STORE=$TEST_DIR/store
 export OCOLOS_STORE
 
-# swap_fixture victim|hazards gcc|clang pie|nopie|static|static-pie [COMPILER-OPTION...]
+# swap_fixture victim|hazards|waits|host gcc|clang pie|nopie|static|static-pie [COMPILER-OPTION...]
 # Prints a directory that holds `app`.
 swap_fixture() {
 	fixture "swap-$(echo "$*" | tr -c 'a-zA-Z0-9\n' -)" \
-		't/swap-lib.sh t/fixtures/victim.cc t/fixtures/hazards.c' build_target "$@"
+		"t/swap-lib.sh t/fixtures/where.h $(cd "$TOP" && echo t/fixtures/"$1".c*)" build_target "$@"
 }
 
 build_target() {
 	case $1-$2 in
 	victim-gcc) compile="g++ $TOP/t/fixtures/victim.cc" ;;
 	victim-clang) compile="clang++ $TOP/t/fixtures/victim.cc" ;;
-	hazards-*) compile="$2 -D_GNU_SOURCE $TOP/t/fixtures/hazards.c" ;;
 	sqlite-*) compile="$2 $TOP/experiments/workloads/sqlite.c" ;;
+	*) compile="$2 -D_GNU_SOURCE $TOP/t/fixtures/$1.c" ;;
 	esac
 	case $3 in
 	pie) position='-fpie -pie' ;;
@@ -49,6 +49,15 @@ bolt_evenly() (
 	nm "$elf" | awk -v pattern="$pattern" 'BEGIN { print "no_lbr" }
 		$2 ~ /[TW]/ && $3 ~ pattern { print 1, $3, 0, 100 }' >"$1.fdata" &&
 		bolt_with "$elf" "$release" "$1.fdata" "$@"
+)
+
+# bolt_all ELF OUTPUT [OPTION...]: move every function, with its blocks backwards.
+bolt_all() (
+	elf=$1 output=$2
+	shift 2
+	nm "$elf" | awk 'BEGIN { print "no_lbr" }
+		$2 ~ /^[TtW]$/ { print 1, $3 ($2 == "t" ? "/1" : ""), 0, 100 }' >"$output.fdata" &&
+		bolt_with "$elf" 22 "$output.fdata" "$output" -reorder-blocks=reverse "$@"
 )
 
 # layouts_fixture DIRECTORY RELEASE [PATTERN]
@@ -115,9 +124,9 @@ victim_runs() {
 callback=$1 signal=$1 loop=$1 setjmp=$1 goto=app"
 }
 
-# The program's code in memory: each executable mapping of `app`.
+# dump_text [NAME]: the code in memory of `app`, or of that file.
 dump_text() {
-	awk '$2 ~ /x/ && $6 ~ /\/app$/ { sub("-", " ", $1); print $1 }' "/proc/$pid/maps" |
+	awk -v name="/${1:-app}$" '$2 ~ /x/ && $6 ~ name { sub("-", " ", $1); print $1 }' "/proc/$pid/maps" |
 		while read -r start end; do
 			dd if="/proc/$pid/mem" bs=4096 skip=$((0x$start / 4096)) \
 				count=$(((0x$end - 0x$start) / 4096)) status=none
@@ -147,9 +156,35 @@ start_victim() {
 		start_target "$app/app" "$@"
 }
 
+# answers QUESTION ANSWER
+answers() {
+	ask "$1" && test "$answer" = "$2"
+}
+
+# host_fixture pie|nopie [LINKER-OPTION...]: prints a directory with t/fixtures/host.c as `app`, its
+# library plugin.so, a layout of each (NAME.bolt), and other.so, which is another build of that.
+host_fixture() {
+	fixture "swap-host-$(echo "$*" | tr -c 'a-zA-Z0-9\n' -)" \
+		't/swap-lib.sh t/fixtures/where.h t/fixtures/host.c t/fixtures/plugin.cc ocolos-swap' \
+		build_host "$@"
+}
+
+build_host() {
+	build_target host gcc "$@" && shift &&
+		set -- -O2 -shared -fPIC -fno-devirtualize-speculatively -fno-gnu-unique \
+			-fvisibility=hidden -Wl,--build-id,--emit-relocs "$@" "$TOP/t/fixtures/plugin.cc" &&
+		g++ "$@" -o plugin.so && g++ "$@" -DFACTOR=5 -o other.so &&
+		bolt_all app app.bolt && bolt_all plugin.so plugin.so.bolt
+}
+
+# start_host pie|nopie [LINKER-OPTION...]
+start_host() {
+	app=$(host_fixture "$@") && start_target "$app/app" "$app/plugin.so" "$app/other.so"
+}
+
 # hazards_run FILE
 hazards_run() {
-	ask where && test "$answer" = "$1"
+	answers where "$1"
 }
 
 # The file name of the generation that the last swap made.

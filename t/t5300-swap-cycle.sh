@@ -13,7 +13,7 @@ cycle() {
 		dump_text >patched && ! cmp -s original patched &&
 		swap "$layouts/c2" && victim_runs app.gen2.so && ask wake &&
 		swap --rollback && victim_runs app && dump_text | cmp original - &&
-		swap "$layouts/c1" && victim_runs app.gen3.so && ask wake &&
+		swap "$layouts/c1" && victim_runs app.gen1.so && ask wake &&
 		finish_target
 }
 

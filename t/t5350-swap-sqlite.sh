@@ -19,23 +19,26 @@ look_at_threads() {
 	done >>seen
 }
 
-# seen_only_in FILE: the threads are found in FILE, and never in an older generation.
-seen_only_in() {
-	: >seen
+# The user time of each thread but the first, which only waits.
+worker_ticks() {
+	for task in "/proc/$pid"/task/*; do
+		test "${task##*/}" = "$pid" || sed 's/.*) //' "$task/stat" | cut -d' ' -f12
+	done
+}
+
+have_run_since() {
+	worker_ticks | paste "$1" - | awk '$2 - $1 < 10 { exit 1 }'
+}
+
+# sqlite_runs FILE: the threads are found in FILE, and never in another generation.  The frame that
+# a thread was running during the swap keeps its code until it returns, which is within a statement.
+sqlite_runs() {
+	worker_ticks >ticks && wait_until have_run_since ticks && : >seen || return
 	until [ "$(grep -cx "$1" seen)" -ge 4 ] || [ "$(wc -l <seen)" -ge 400 ]; do
 		look_at_threads || return
 	done
 	sort seen | uniq -c
 	[ "$(grep -cx "$1" seen)" -ge 4 ] && ! grep -qvx -e "$1" -e app seen
-}
-
-# sqlite_runs FILE: a frame that could not be moved runs old code until it returns, so be patient.
-sqlite_runs() {
-	for _ in 1 2 3 4 5 6 7 8 9 10; do
-		seen_only_in "$1" && return
-		sleep 0.2
-	done
-	return 1
 }
 
 cycle() {
@@ -44,7 +47,7 @@ cycle() {
 		sqlite_runs app.gen1.so &&
 		swap "$app/c2" && sqlite_runs app.gen2.so &&
 		swap --rollback && sqlite_runs app && dump_text | cmp original - &&
-		swap "$app/c1" && sqlite_runs app.gen3.so && finish_sqlite
+		swap "$app/c1" && sqlite_runs app.gen1.so && finish_sqlite
 }
 
 for kind in pie nopie static; do
