@@ -18,3 +18,20 @@ $(OUT)/pause/bolted: $(OUT)/pause/profile
 
 pause: $(OUT)/pause/bolted | tools
 	@./measure-pause $(OUT)/sqlite $< $(PAUSE_ROUNDS) $(PAUSE_WRAPPER)
+
+## sleepers: the pause with 1,000 sleeping threads against that with none (30 seconds)
+
+SLEEPERS = 1000
+
+.PHONY: sleepers
+
+$(OUT)/pause/sleepers: workloads/sleepers.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -pthread -Wl,--emit-relocs -o $@ $<
+
+$(OUT)/pause/sleepers.bolt: $(OUT)/pause/sleepers | tools
+	nm $< | awk 'BEGIN { print "no_lbr" } $$3 ~ /^sleepers_/ { print 1, $$3 "/1", 0, 100 }' >$@.fdata
+	$(BOLT) $< -o $@ -data $@.fdata $$(ocolos-swap --bolt-flags $<) >$@.log 2>&1
+
+sleepers: $(OUT)/pause/sleepers.bolt | tools
+	@./measure-sleepers $(OUT)/pause/sleepers $< $(PAUSE_ROUNDS) $(SLEEPERS)
