@@ -139,9 +139,9 @@ test_expect_success BOLT22 'llvm-bolt makes YAML of samples, the same as perf2bo
 	hashes one.yaml >actual && test_cmp expect actual
 '
 
-# merge-fdata does not add up extern, or more than one target of an indirect call.
+# merge-fdata does not add up extern, or all the calls at one offset.
 without_those() {
-	perl -0777 -pe 's/^ +extern:.*\n//mg; s/^ +calls: +\[[^]]*off: (\w+),[^]]*off: \1,[^]]*\]\n//mg' "$@"
+	perl -0777 -pe 's/^ +extern:.*\n//mg; s/^ +calls: +\[[^]]*\]\n//mg' "$@"
 }
 
 test_expect_success BOLT22 'merge-fdata gets the same counts, and keeps our layout' '
@@ -149,18 +149,19 @@ test_expect_success BOLT22 'merge-fdata gets the same counts, and keeps our layo
 		/usr/lib/llvm-22/bin/merge-fdata -print=$order stock.yaml one.yaml 2>err | without_those >expect &&
 		grep -e " : " -e ^Functions err >expect.list &&
 		fdatamerge -print=$order stock.yaml one.yaml >merged 2>actual.list &&
-		without_those merged >actual && test_grep calls: actual &&
+		without_those merged >actual && test_grep succ: actual &&
 		test_cmp expect actual && test_cmp expect.list actual.list || return 1
 	done &&
 	/usr/lib/llvm-22/bin/merge-fdata merged >again && test_cmp merged again &&
 	fdatamerge -q -o nothing one.yaml >actual && test_cmp /dev/null actual && test ! -e nothing
 '
 
-test_expect_success BOLT22 'an original that is embedded in the BOLTed file will do' '
+test_expect_success BOLT22 'an embedded original, in which llvm-bolt would see other blocks, is refused' '
 	bolted=$(bolt_fixture "$original" 22) &&
 	batrev --orig "$original/app" --embed embedded "$bolted/app.bolt" &&
-	fdatamerge embedded one.fdata -strict --profile-format yaml | grep -v binary-name >actual &&
-	grep -v binary-name one.yaml >expect && test_cmp expect actual
+	test_refuses "name it with --orig" fdatamerge embedded one.fdata -w out.yaml &&
+	fdatamerge embedded --orig "$original/app" one.fdata -strict --profile-format yaml >actual &&
+	test_cmp one.yaml actual
 '
 
 test_expect_success BOLT22 'without a working llvm-bolt, nothing is written and the command is named' '

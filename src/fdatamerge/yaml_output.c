@@ -66,10 +66,16 @@ bool
 convert_to_yaml(const struct command_line *command, struct fdata *fdata, struct program *program,
 		struct buffer *ret)
 {
-	AUTO(shared_file_deinit) struct shared_file profile = {0}, yaml = {0}, embedded = {0};
+	AUTO(shared_file_deinit) struct shared_file profile = {0}, yaml = {0};
 
 	if (!program)
 		return fail("YAML can be made only from the program; name it with --binary");
+
+	const struct image *const image = &program->image;
+	if (!image->mapped)
+		return fail(
+			"YAML can be made only from the original as it was linked, and an embedded "
+			"one lacks its relocations; name it with --orig");
 
 	AUTO_FREE char *bolt = find_llvm_bolt(command->bolt);
 	if (!bolt)
@@ -78,26 +84,9 @@ convert_to_yaml(const struct command_line *command, struct fdata *fdata, struct 
 	    !fdata_write(fdata, program, profile.stream) || !flush(&profile))
 		return false;
 
-	const struct image *const image = &program->image;
-	if (!image->mapped) {
-		if (!shared_file_init(&embedded))
-			return false;
-		fwrite(image->file.data, 1, image->file.size, embedded.stream);
-		if (!flush(&embedded))
-			return false;
-	}
-
 	AUTO_FREE char *binary = xasprintf("%s%s", image->path[0] == '-' ? "./" : "", image->path);
-	const char *const argv[] = {bolt,
-				    image->mapped ? binary : embedded.path,
-				    "-data",
-				    profile.path,
-				    "-w",
-				    yaml.path,
-				    "-o",
-				    "/dev/null",
-				    command->bolt_option,
-				    NULL};
+	const char *const argv[] = {bolt,      binary, "-data",     profile.path,         "-w",
+				    yaml.path, "-o",   "/dev/null", command->bolt_option, NULL};
 	return run(argv) && read_whole_file(yaml.path, SIZE_MAX / 2, ret) &&
 	       (ret->size || fail("%s wrote no YAML profile; " BY_HAND, bolt));
 }
