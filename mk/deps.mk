@@ -11,6 +11,7 @@ endif
 .PHONY: deps
 deps:
 	@scripts/deps $(DEPS)
+	@$(if $(filter check,$(DEPS)),scripts/unpack build/unpacked $$(cat mk/packages/*.unpacked))
 
 # Even with -j, nothing may be built until its packages are there.
 ifneq ($(filter deps,$(MAKECMDGOALS)),)

@@ -11,6 +11,7 @@
 TOP=$(cd "$(dirname "$0")/.." && pwd)
 : "${TEST_BIN:=$TOP/bin}" "${TEST_BUILD:=$TOP/build}" "${TEST_FIXTURES:=$TOP/build/fixtures}"
 PATH=$TEST_BIN:$TEST_BUILD/t/helper:$TEST_BUILD/t/unit:$PATH
+PATH=$PATH:/usr/sbin:$TOP/build/unpacked/usr/bin:$TOP/build/unpacked/usr/sbin
 LC_ALL=C
 # A sanitizer's report must not pass for a tool's own failure status.
 ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
