@@ -233,13 +233,16 @@ can_be_cold_part(const struct grouping *grouping, const struct part *part)
 	       group_of(grouping, node->jumper) == group_of(grouping, part);
 }
 
-/* Compilers do not align cold parts, and put them in a section of their own. */
+/* Compilers seldom align a cold part, and put it apart from its function. */
 static bool
-continues_its_neighbour(const struct grouping *grouping, const struct part *part)
+is_laid_out_by_hand(const struct grouping *grouping, const struct part *part)
 {
-	return part != grouping->analysis->parts.items && !part->has_cold_name &&
-	       part->address % FUNCTION_ALIGNMENT == 0 && part->address != part_end(part - 1) &&
-	       group_of(grouping, part - 1) == group_of(grouping, part);
+	const struct node *const group = group_of(grouping, part);
+
+	if (part < group->function || part->has_cold_name || part->address % FUNCTION_ALIGNMENT ||
+	    part->address == part_end(part - 1))
+		return false;
+	return !part->starts_in_frame || group_of(grouping, part - 1) == group;
 }
 
 static void
@@ -258,8 +261,8 @@ form_families(const struct grouping *grouping)
 		struct node *const group = group_of(grouping, part);
 
 		group->is_tangled |=
-			part != group->function && (!can_be_cold_part(grouping, part) ||
-						    continues_its_neighbour(grouping, part));
+			part != group->function &&
+			(!can_be_cold_part(grouping, part) || is_laid_out_by_hand(grouping, part));
 	}
 	for (size_t i = analysis->parts.count; i--;) {
 		struct part *const part = &analysis->parts.items[i];

@@ -105,15 +105,29 @@ read_debug_file(struct names *names, const struct image *image, const char *path
 	return true;
 }
 
+/* A file that was downloaded comes back with no name. */
+static int
+find_debug_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
+		const char *path, const char *link, GElf_Word checksum, char **ret_path)
+{
+	const int fd = dwfl_standard_find_debuginfo(module, data, name, base, path, link, checksum,
+						    ret_path);
+
+	if (fd >= 0 && !*ret_path)
+		*ret_path = xstrdup("a debuginfod server");
+	return fd;
+}
+
 /* libdwfl tries the build-id tree, .gnu_debuglink, debuginfod and .gnu_debugdata, and checks each.
  */
 static void
 search_debug_files(struct names *names, const struct image *image, const char *debug_dir)
 {
+	AUTO_FREE char *root = realpath(debug_dir, NULL);
 	const char *path = NULL;
 
-	names->search_path = xasprintf(":.debug:%s", debug_dir);
-	names->callbacks = (Dwfl_Callbacks){.find_debuginfo = dwfl_standard_find_debuginfo,
+	names->search_path = root ? xasprintf(":.debug:%s", root) : xstrdup(":.debug");
+	names->callbacks = (Dwfl_Callbacks){.find_debuginfo = find_debug_file,
 					    .debuginfo_path = &names->search_path};
 	names->session = dwfl_begin(&names->callbacks);
 
@@ -133,10 +147,10 @@ search_debug_files(struct names *names, const struct image *image, const char *d
 						   GELF_ST_BIND(raw.st_info)});
 	}
 	dwfl_module_info(module, NULL, NULL, NULL, NULL, NULL, NULL, &path);
-	names->source = xstrdup(path
-					?: image_section_by_name(image, ".gnu_debugdata")
-					   ? ".gnu_debugdata"
-					   : "its exports alone");
+	if (path)
+		names->source = xstrdup(path);
+	else if (count > 0 && image_section_by_name(image, ".gnu_debugdata"))
+		names->source = xstrdup(".gnu_debugdata");
 }
 
 bool
@@ -151,9 +165,11 @@ names_find(struct names *names, const struct image *image, const struct name_opt
 	} else if (symbols_init(&symbols, image)) {
 		add_symbols(names, image, &symbols);
 		names->source = xstrdup("its symbol table");
-	} else if (options->debug_dir) {
+	} else {
 		search_debug_files(names, image, options->debug_dir);
 	}
+	if (!names->source)
+		names->source = xstrdup("its exports alone");
 	symbols_init_dynamic(&symbols, image);
 	add_symbols(names, image, &symbols);
 	table_deinit(&names->known);

@@ -45,8 +45,8 @@ add_described_parts(struct analysis *analysis)
 	vec_sort(&analysis->parts, compare_parts);
 	return has_any ||
 	       fail_as(FAILURE_UNSUPPORTED,
-		       "no unwind table describes its code, so its functions cannot be found; "
-		       "build it with -fasynchronous-unwind-tables");
+		       "no unwind table describes its code, so no function can be found; "
+		       "if it has any, build it with -fasynchronous-unwind-tables");
 }
 
 /* Entries that overlap become one part. */

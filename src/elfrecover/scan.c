@@ -30,6 +30,8 @@ scan_operand(struct analysis *analysis, const struct instruction *instruction,
 	const bool is_relative = field->kind == FIELD_RELATIVE;
 	const uint8_t entry_size = instruction->table_entry_size;
 
+	if (field->kind == FIELD_IMMEDIATE && instruction->kind == INSN_BITWISE)
+		return;
 	if (!is_relative && (image_is_pie(analysis->image) || field->value < analysis->span.start ||
 			     field->value >= analysis->span.end))
 		return;
