@@ -7,7 +7,7 @@
 
 #include "lbrsample/announce.h"
 #include "lbrsample/hold.h"
-#include "lbrsample/threads.h"
+#include "lbrsample/census.h"
 #include "lib/base/clock.h"
 
 /* A burst may take this long for each branch of its depth, but always the least time. */

@@ -1,4 +1,4 @@
-#include "lbrsample/threads.h"
+#include "lbrsample/census.h"
 
 #include <math.h>
 
