@@ -1,14 +1,22 @@
 #include "lbrsample/announce.h"
 
-#include "lib/base/file.h"
-#include "lib/elf/image.h"
-#include "lib/proc/procfs.h"
+#include "lbrsample/identify.h"
+#include "lib/proc/executable.h"
+
+static void
+announced_destroy(struct announced *announced)
+{
+	maps_deinit(&announced->maps);
+	free(announced->program);
+	free(announced);
+}
 
 void
-mappings_deinit(struct mappings *mappings)
+announcer_deinit(struct announcer *announcer)
 {
-	maps_deinit(&mappings->maps);
-	free(mappings->executable);
+	vec_for_each (announced, &announcer->processes)
+		announced_destroy(*announced);
+	vec_deinit(&announcer->processes);
 }
 
 static bool
@@ -21,71 +29,179 @@ is_known(const struct maps *known, const struct mapping *mapping)
 	       old->inode == mapping->inode && strcmp(old->path, mapping->path) == 0;
 }
 
-/* With it, a reader can tell when the file now at that path is not the one that ran. */
-static void
-add_build_id(pid_t pid, const struct mapping *mapping, struct perf_mapping *record)
-{
-	AUTO(close_fd) int fd = mapping->inode ? proc_open_mapped_file(pid, mapping) : -1;
-	AUTO(image_deinit) struct image image = {0};
-
-	if (fd >= 0 && image_open_fd(&image, fd, mapping->path) && image.build_id.size &&
-	    image.build_id.size <= sizeof(record->build_id)) {
-		memcpy(record->build_id, image.build_id.data, image.build_id.size);
-		record->build_id_size = image.build_id.size;
-	}
-}
-
 static bool
-announce(struct perf_writer *writer, pid_t pid, const struct mapping *mapping)
+announce_new(const struct announcer *announcer, const struct announced *announced,
+	     const struct maps *known, const struct maps *maps)
 {
-	const bool anonymous = !*mapping->path || strncmp(mapping->path, "[anon", 5) == 0;
-	const char *const path = anonymous ? "//anon" : mapping->path;
-	struct perf_mapping record = {
-		.pid = pid,
-		.start = mapping->start,
-		.length = mapping->end - mapping->start,
-		.offset = mapping->offset,
-		.path = {path, strlen(path)},
-		.deleted = mapping->deleted,
-	};
+	AUTO_VEC(struct perf_mapping) others = {0};
 
-	add_build_id(pid, mapping, &record);
-	return perf_write_mapping(writer, &record);
-}
-
-static bool
-announce_new(const struct mappings *mappings, const struct maps *maps, struct perf_writer *writer,
-	     bool of_executable)
-{
 	vec_for_each (mapping, maps) {
-		if (mapping->protection & PROT_EXEC && !is_known(&mappings->maps, mapping) &&
-		    (strcmp(mapping->path, mappings->executable) == 0) == of_executable &&
-		    !announce(writer, mappings->pid, mapping))
+		if (!(mapping->protection & PROT_EXEC) || is_known(known, mapping))
+			continue;
+
+		const struct perf_mapping record =
+			identify_mapping(announced->process.pid, maps, mapping);
+		if (!text_is(record.path, announced->program))
+			vec_push(&others, record);
+		else if (!perf_write_mapping(announcer->writer, &record))
+			return false;
+	}
+	vec_for_each (record, &others) {
+		if (!perf_write_mapping(announcer->writer, record))
 			return false;
 	}
 	return true;
 }
 
-bool
-mappings_announce(struct mappings *mappings, struct perf_writer *writer)
+/* `known` is what the reader takes the mappings to be. */
+static bool
+read_mappings(const struct announcer *announcer, struct announced *announced,
+	      const struct maps *known)
 {
-	AUTO(maps_deinit) struct maps maps = {0};
-	AUTO_FREE char *executable = proc_executable_path(mappings->pid);
+	struct maps maps = {0};
 
-	if (!executable || !maps_read_process(&maps, mappings->pid))
+	if (!maps_read_process(&maps, announced->process.pid))
 		return true;
-	if (mappings->executable && strcmp(executable, mappings->executable) != 0) {
-		maps_deinit(&mappings->maps);
-		if (!perf_write_exec(writer, mappings->pid, basename(executable)))
+
+	const bool written = announce_new(announcer, announced, known, &maps);
+	maps_deinit(&announced->maps);
+	announced->maps = maps;
+	return written;
+}
+
+bool
+announce_mappings(const struct announcer *announcer, struct announced *announced)
+{
+	return read_mappings(announcer, announced, &announced->maps);
+}
+
+static struct announced *
+find_announced(const struct announcer *announcer, pid_t pid)
+{
+	vec_for_each (announced, &announcer->processes) {
+		if ((*announced)->process.pid == pid)
+			return *announced;
+	}
+	return NULL;
+}
+
+static bool
+run_same_image(const struct service_process *a, const struct service_process *b)
+{
+	return a->start_stack == b->start_stack && a->executable.inode == b->executable.inode &&
+	       a->executable.device == b->executable.device;
+}
+
+static bool
+is_up_to_date(const struct announced *announced, const struct service_process *process)
+{
+	return announced && announced->maps.count &&
+	       announced->process.start_time == process->start_time &&
+	       run_same_image(&announced->process, process);
+}
+
+/* Makes or empties the entry for a process.  An earlier user of its pid must have exited. */
+static bool
+begin_entry(struct announcer *announcer, const struct service_process *process, const char *program,
+	    struct announced **ret)
+{
+	struct announced *announced = find_announced(announcer, process->pid);
+	const bool is_reused = announced && announced->process.start_time != process->start_time;
+
+	if (!announced) {
+		announced = xcalloc(1, sizeof(*announced));
+		vec_push(&announcer->processes, announced);
+	}
+	maps_deinit(&announced->maps);
+	free(announced->program);
+	*announced = (struct announced){.process = *process, .program = xstrdup(program)};
+	*ret = announced;
+	return !is_reused || perf_write_exit(announcer->writer, process->pid);
+}
+
+static bool
+announce_afresh(struct announcer *announcer, const struct service_process *process, bool is_exec,
+		struct announced **ret)
+{
+	AUTO(proc_program_deinit) struct proc_program program = {0};
+
+	*ret = NULL;
+	if (!proc_program_open(&program, process->pid))
+		return true;
+	return begin_entry(announcer, process, program.image.path, ret) &&
+	       (!is_exec ||
+		perf_write_exec(announcer->writer, process->pid, basename(program.image.path))) &&
+	       announce_mappings(announcer, *ret);
+}
+
+static bool
+find_member(struct announcer *announcer, pid_t pid, struct service_process *ret)
+{
+	if (!service_admit(announcer->service, pid))
+		return false;
+	*ret = *service_find(announcer->service, pid);
+	return true;
+}
+
+/* A child starts with its parent's mappings, whose files then need not be read again. */
+static bool
+announce_birth(struct announcer *announcer, const struct service_process *process,
+	       struct announced **ret)
+{
+	struct service_process now;
+
+	if (!find_member(announcer, process->parent, &now))
+		return announce_afresh(announcer, process, false, ret);
+
+	struct announced *parent = find_announced(announcer, now.pid);
+	if (!run_same_image(process, &now))
+		return announce_afresh(announcer, process, true, ret);
+	if (!is_up_to_date(parent, &now) && !announce_afresh(announcer, &now, parent, &parent))
+		return false;
+	if (!parent)
+		return announce_afresh(announcer, process, false, ret);
+	return begin_entry(announcer, process, parent->program, ret) &&
+	       perf_write_fork(announcer->writer, process->pid, now.pid) &&
+	       read_mappings(announcer, *ret, &parent->maps);
+}
+
+bool
+announce_process(struct announcer *announcer, pid_t pid, struct announced **ret)
+{
+	struct announced *const known = find_announced(announcer, pid);
+	struct service_process process;
+	bool written = true;
+
+	*ret = NULL;
+	if (!find_member(announcer, pid, &process))
+		return true;
+	if (is_up_to_date(known, &process))
+		*ret = known;
+	else if (known && known->process.start_time == process.start_time)
+		written = announce_afresh(announcer, &process, true, ret);
+	else
+		written = announce_birth(announcer, &process, ret);
+	if (*ret && !(*ret)->maps.count)
+		*ret = NULL;
+	return written;
+}
+
+bool
+announce_exits(struct announcer *announcer)
+{
+	__auto_type const all = &announcer->processes;
+
+	for (size_t i = all->count; i--;) {
+		const struct service_process process = all->items[i]->process;
+		const struct service_process *const member =
+			service_find(announcer->service, process.pid);
+
+		if (member && member->start_time == process.start_time)
+			continue;
+		announced_destroy(all->items[i]);
+		all->items[i] = all->items[--all->count];
+		if (!perf_write_exit(announcer->writer, process.pid))
 			return false;
 	}
-	free(mappings->executable);
-	mappings->executable = xstrdup(executable);
-	if (!announce_new(mappings, &maps, writer, true) ||
-	    !announce_new(mappings, &maps, writer, false))
-		return false;
-	maps_deinit(&mappings->maps);
-	mappings->maps = maps;
-	maps = (struct maps){0};
 	return true;
 }

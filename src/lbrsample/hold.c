@@ -1,85 +1,128 @@
 #include "lbrsample/hold.h"
 
-#include <errno.h>
-#include <sched.h>
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "lib/base/clock.h"
+#include "lbrsample/emulator/cpu.h"
 #include "lib/proc/procfs.h"
 
-/* Whatever keeps us from running now keeps the thread too: a suspension, or a busy machine. */
-static void
-become_urgent(struct hold *hold)
+/* To wait through a thread's sleeps is to sample all parts of its work alike. */
+enum { PATIENCE = 40 * MILLISECOND, WATCH_INTERVAL = 2 * MILLISECOND };
+/* An interrupt cannot be withdrawn, so it is awaited for much longer. */
+static const uint64_t INTERRUPT_PATIENCE = 5 * SECOND;
+/* For so long after a call that would suffer, a thread is not interrupted. */
+static const uint64_t FRAGILE_TIME = 2 * SECOND;
+
+bool
+habits_find_running(struct habits *habits, pid_t pid, pid_t tid)
 {
-	sigset_t stops;
+	struct proc_sleep sleep;
+	struct proc_stat stat;
 
-	sigemptyset(&stops);
-	sigaddset(&stops, SIGTSTP);
-	sigaddset(&stops, SIGTTIN);
-	sigaddset(&stops, SIGTTOU);
-	sigprocmask(SIG_BLOCK, &stops, &hold->signal_mask);
-
-	hold->policy = sched_getscheduler(0);
-	if ((hold->policy != SCHED_OTHER && hold->policy != SCHED_BATCH &&
-	     hold->policy != SCHED_IDLE) ||
-	    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1}) != 0)
-		hold->policy = -1;
-}
-
-static void
-relax(const struct hold *hold)
-{
-	if (hold->policy >= 0)
-		sched_setscheduler(0, hold->policy, &(struct sched_param){0});
-	sigprocmask(SIG_SETMASK, &hold->signal_mask, NULL);
+	if (!proc_read_sleep(pid, tid, &sleep))
+		return failure_kind() == FAILURE_BUSY ||
+		       (failure_kind() != FAILURE_GONE && proc_read_stat(pid, tid, &stat) &&
+			stat.state == 'R');
+	habits->seen_asleep = true;
+	habits->hides_signal_mask |= sleep_hides_signal_mask(&sleep);
+	if (sleep_interrupt_effect(&sleep) == INTERRUPT_SHORTENS)
+		habits->last_seen_fragile = clock_now();
+	return false;
 }
 
 static uint64_t
-own_queued_time(void)
+own_queued_time(const struct hold *hold)
 {
 	struct thread_times times;
 
-	return proc_thread_times(getpid(), getpid(), &times) ? times.queued : 0;
+	/* In real time we do not queue, and need not spend time on asking. */
+	return hold->urgency.policy < 0 && proc_thread_times(getpid(), gettid(), &times)
+		       ? times.queued
+		       : 0;
 }
 
-static int
-stop(struct hold *hold, bool on_cpu, bool (*give_up)(const void *), const void *context)
+/* Waits for one period, and says whether the thread ran in it and has not slept since. */
+static bool
+works_without_sleeping(struct hold *hold)
+{
+	const pid_t tid = hold->tracee.tid;
+	struct thread_switches before, after;
+
+	return proc_read_switches(tid, tid, &before) &&
+	       tracee_wait(&hold->tracee, clock_now() + hold->period) == TRACEE_RUNNING &&
+	       proc_read_switches(tid, tid, &after) && after.voluntary == before.voluntary &&
+	       (after.forced != before.forced || proc_is_on_cpu(tid, tid));
+}
+
+/* While we are attached, a signal that it ignores would cut a transfer short. */
+static void
+await_tripwire(struct hold *hold, struct habits *habits)
+{
+	struct tracee *const tracee = &hold->tracee;
+	const uint64_t start = clock_now();
+
+	while (tracee_wait(tracee, clock_now() + WATCH_INTERVAL) == TRACEE_RUNNING &&
+	       clock_now() - start < PATIENCE && habits->last_seen_fragile < start)
+		habits_find_running(habits, tracee->tid, tracee->tid);
+	if (tracee->state == TRACEE_RUNNING)
+		tracee_disarm(tracee);
+}
+
+/* A thread that is runnable may have just woken inside a call, and that may be of any kind. */
+static void
+interrupt_if_safe(struct hold *hold, struct habits *habits)
 {
 	struct tracee *const tracee = &hold->tracee;
 
-	hold->since = clock_now();
-	tracee_interrupt(tracee);
-	/* If we slept, we might have to queue for a CPU afterwards. */
-	while (on_cpu && tracee->state == TRACEE_RUNNING &&
-	       clock_now() - hold->since < STOPPING_TIME)
-		tracee_wait(tracee, 0);
-	while (tracee_wait(tracee, clock_now() + SECOND / 2) == TRACEE_RUNNING) {
-		if (give_up(context))
-			return ETIMEDOUT;
+	if (habits->last_seen_fragile && clock_now() < habits->last_seen_fragile + FRAGILE_TIME) {
+		habits->avoided_until = habits->last_seen_fragile + FRAGILE_TIME;
+		return;
 	}
-	return tracee->state == TRACEE_HELD ? 0 : ESRCH;
+	if ((!habits->seen_asleep && !works_without_sleeping(hold)) ||
+	    !habits_find_running(habits, tracee->tid, tracee->tid))
+		return;
+	hold->ticks = 1;
+	tracee_interrupt(tracee);
+	tracee_wait(tracee, clock_now() + INTERRUPT_PATIENCE);
 }
 
 int
-hold_begin(struct hold *hold, pid_t tid, bool on_cpu, bool (*give_up)(const void *),
-	   const void *context)
+hold_begin(struct hold *hold, pid_t tid, uint64_t period, struct habits *habits)
 {
-	become_urgent(hold);
+	struct tracee *const tracee = &hold->tracee;
 
-	const uint64_t queued = own_queued_time();
-	const int error = tracee_seize(&hold->tracee, tid) ?: stop(hold, on_cpu, give_up, context);
-	if (error) {
-		relax(hold);
+	*hold = (struct hold){.period = period};
+	urgent_begin(&hold->urgency);
+
+	const uint64_t queued = own_queued_time(hold);
+	const int error = tracee_seize(tracee, tid);
+	/* Its true signal mask shows only once it is out of the call that woke it. */
+	if (error || (habits->hides_signal_mask && !proc_is_on_cpu(tid, tid) &&
+		      !works_without_sleeping(hold)))
 		return error;
-	}
-
-	/* Time that the thread spent queueing, or in the kernel, it would have spent anyway. */
-	const uint64_t now = clock_now(), waited = now - hold->since;
-	const uint64_t ours =
-		waited > STOPPING_TIME ? STOPPING_TIME + own_queued_time() - queued : waited;
-	hold->since = now - MIN(waited, ours);
+	if (tracee_stop_in_user_mode(tracee, period))
+		await_tripwire(hold, habits);
+	else
+		interrupt_if_safe(hold, habits);
+	hold->since = clock_now() - STOPPING_TIME;
+	if (tracee->state == TRACEE_HELD)
+		hold->since -= own_queued_time(hold) - queued;
 	return 0;
+}
+
+bool
+hold_is_in_user_code(const struct hold *hold)
+{
+	const struct tracee *const tracee = &hold->tracee;
+
+	return tracee->state == TRACEE_HELD && !tracee->job_stopped &&
+	       !cpu_in_system_call(&tracee->regs);
+}
+
+bool
+hold_is_at_first_tick(const struct hold *hold)
+{
+	return tripwire_cpu_time(&hold->tracee.tripwire) < 2 * hold->period;
 }
 
 static bool
@@ -93,15 +136,19 @@ is_filtered(pid_t tid)
 uint64_t
 hold_end(struct hold *hold)
 {
-	/* A filter that lists what the program calls may kill it for a call of the kernel's making.
-	 */
-	if (tracee_was_asleep(&hold->tracee) && is_filtered(hold->tracee.tid))
-		tracee_avoid_restart_syscall(&hold->tracee);
+	struct tracee *const tracee = &hold->tracee;
+	const bool is_held = tracee->state == TRACEE_HELD;
+
+	/* A filter that lists the program's calls may kill it for one of the kernel's making. */
+	if (is_held && tracee_was_asleep(tracee) && is_filtered(tracee->tid))
+		tracee_avoid_restart_syscall(tracee);
 
 	/* The thread may take our CPU as soon as it is free, so the clock is read first. */
-	const uint64_t held = clock_now() - hold->since;
+	const uint64_t held = is_held && hold->since ? clock_now() - hold->since : 0;
 
-	tracee_release(&hold->tracee);
-	relax(hold);
+	tracee_release(tracee);
+	urgent_end(&hold->urgency);
+	hold->ticks = MAX(hold->ticks + tripwire_cpu_time(&tracee->tripwire) / hold->period,
+			  tracee->tripped);
 	return held;
 }

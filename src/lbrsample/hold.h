@@ -1,29 +1,45 @@
-/* Holding a thread as briefly as can be, and knowing for how long. */
+/* Catching a thread in user code, holding it as briefly as can be, and knowing for how long. */
 #pragma once
 
-#include <signal.h>
-
-#include "lbrsample/pace.h"
 #include "lib/base/clock.h"
 #include "lib/proc/tracee.h"
+#include "lib/proc/urgent.h"
 
-/* About what it takes to stop a thread that is on a CPU, and to hear of it. */
-enum { STOPPING_TIME = 100 * MICROSECOND };
+/* About what a thread loses before we hear that it has stopped, and after we let it go. */
+enum { STOPPING_TIME = 50 * MICROSECOND };
+
+/* What has been seen of a thread's sleeps.  All zeros is nothing. */
+struct habits {
+	bool seen_asleep;
+	bool hides_signal_mask;
+	uint64_t last_seen_fragile; /* in a call that an interrupt would shorten */
+	uint64_t avoided_until;     /* since it cannot be stopped, or not without harm */
+};
+
+/* Says whether the thread is running or runnable, and if not, learns from its sleep. */
+bool habits_find_running(struct habits *habits, pid_t pid, pid_t tid);
 
 struct hold {
 	struct tracee tracee;
+	struct urgency urgency;
 	uint64_t since;
-	/* What to restore. */
-	sigset_t signal_mask;
-	int policy;
+	uint64_t ticks; /* how often the thread was looked at; valid after hold_end() */
+	uint64_t period;
 };
 
 /*
- * Returns 0 or an errno value, as tracee_hold() does.  A thread that is busy in the kernel stops
- * only when it leaves; it is waited for until `give_up` says otherwise, and then we must exit.
+ * Looks at the thread after each `period` of its CPU time, until it is found in user code or our
+ * patience ends.  Returns 0, or an errno value if it cannot be attached; tracee.state says whether
+ * it is held.  Follow with hold_end() in any case.
  */
-int hold_begin(struct hold *hold, pid_t tid, bool on_cpu, bool (*give_up)(const void *),
-	       const void *context);
+int hold_begin(struct hold *hold, pid_t tid, uint64_t period, struct habits *habits);
 
-/* Lets the thread go, and returns the nanoseconds for which it was held. */
+/* Whether it is held where a look found it in user code, and whether that was the first look. */
+bool hold_is_in_user_code(const struct hold *hold);
+bool hold_is_at_first_tick(const struct hold *hold);
+
+/*
+ * Lets the thread go, and returns the nanoseconds for which it was held.  One that never stopped is
+ * left as TRACEE_RUNNING: return from tracer_run() to be rid of it.
+ */
 uint64_t hold_end(struct hold *hold);

@@ -1,35 +1,15 @@
 #include "lbrsample/launch.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <spawn.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "lib/proc/procfs.h"
 
-/* ocolos-swap, or another lbrsample, is a tracer for a few milliseconds at a time. */
-enum { TRACER_TRIES = 50, TRACER_WAIT_US = 20000 };
-
 bool
-target_check(pid_t *pid)
-{
-	uint64_t process;
-
-	if (proc_status_number(*pid, "Tgid", 0, &process))
-		*pid = (pid_t)process;
-	if (*pid == getpid())
-		return fail("process %d is lbrsample itself", *pid);
-	for (int tries = 1; !proc_check_traceable(*pid); tries++) {
-		if (tries == TRACER_TRIES || failure_kind() != FAILURE_BUSY)
-			return false;
-		usleep(TRACER_WAIT_US);
-	}
-	return true;
-}
-
-bool
-target_start(char *const *command, bool keep_stdout_clean, pid_t *ret)
+launch_command(char *const *command, bool keep_stdout_clean, pid_t *ret)
 {
 	posix_spawn_file_actions_t actions;
 
@@ -45,7 +25,7 @@ target_start(char *const *command, bool keep_stdout_clean, pid_t *ret)
 }
 
 bool
-target_finish(pid_t pid, const char *name, int status)
+launch_finish(pid_t pid, const char *name, int status)
 {
 	if (waitpid(pid, &status, proc_live_thread(pid) ? WNOHANG : 0) == 0)
 		say("'%s' is still running, as process %d", name, pid);

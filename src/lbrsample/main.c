@@ -1,31 +1,35 @@
 /* lbrsample: branch samples of a running process, on a machine that cannot record branches. */
-#include <limits.h>
 #include <stdio.h>
+#include <unistd.h>
 
-#include "cli/cli.h"
+#include "cli/selector_options.h"
 #include "lbrsample/launch.h"
-#include "lbrsample/pace.h"
 #include "lbrsample/sampler.h"
 #include "lib/base/clock.h"
 #include "lib/base/output.h"
+#include "lib/proc/traceable.h"
 
 static const char help[] =
-	"usage: lbrsample [--branches N] [--depth N] [--duration SECS] [--overhead PERCENT]\n"
-	"                 [-o OUT] (--pid PID | -- COMMAND ...)\n"
+	"usage: lbrsample [--branches N] [--depth N] [--duration SECS] [--overhead PERCENT] [-o OUT]\n"
+	"                 " SELECTOR_USAGE "\n"
 	"\n"
-	"Samples the branches that a process takes, and prints them as 'perf script' would.\n"
+	"Samples the branches that a process or a service takes, and prints them as 'perf script' would.\n"
 	"\n"
 	"  --branches N        stop after at least this many branches\n"
 	"  --depth N           the most branches in one sample (default 2048)\n"
 	"  --duration SECS     stop after this long (default: on SIGINT, or when the target exits)\n"
 	"  -o, --output OUT    write there instead of to standard output\n"
-	"  --overhead PERCENT  the most of the time for which a thread is held (default 2)\n"
-	"  --pid PID           the process to sample\n";
+	"  --overhead PERCENT  the most of the time for which threads are held (default 2)\n"
+	"\n"
+	"What to sample:\n" SELECTOR_HELP;
 
 enum { DEFAULT_DEPTH = 2048, MAX_DEPTH = 16384, DEFAULT_OVERHEAD_PERCENT = 2 };
+/* ocolos-swap, or another lbrsample, is a tracer for a few milliseconds at a time. */
+enum { TRACER_TRIES = 200, TRACER_WAIT_US = 5000 };
 
 struct options {
 	struct sampling sampling;
+	struct selector selector;
 	const char *output;
 	char **command;
 };
@@ -35,14 +39,14 @@ static volatile sig_atomic_t interrupted;
 static struct options
 parse_options(int argc, char **argv)
 {
-	enum { BRANCHES = OPTION_FIRST, DEPTH, DURATION, OVERHEAD, PID };
+	enum { BRANCHES = OPTION_FIRST, DEPTH, DURATION, OVERHEAD };
 	static const struct option long_options[] = {
 		{"branches", required_argument, NULL, BRANCHES},
 		{"depth", required_argument, NULL, DEPTH},
 		{"duration", required_argument, NULL, DURATION},
 		{"output", required_argument, NULL, 'o'},
 		{"overhead", required_argument, NULL, OVERHEAD},
-		{"pid", required_argument, NULL, PID},
+		SELECTOR_OPTIONS,
 		COMMON_OPTIONS,
 	};
 	struct options options = {.sampling = {.overhead = DEFAULT_OVERHEAD_PERCENT / 100.0,
@@ -69,14 +73,12 @@ parse_options(int argc, char **argv)
 		case OVERHEAD:
 			sampling->overhead = decimal_argument("--overhead", optarg, 0.01, 90) / 100;
 			break;
-		case PID:
-			sampling->pid = (pid_t)integer_argument("--pid", optarg, 1, INT_MAX);
-			break;
+		default:
+			selector_option(&options.selector, option);
 		}
 	}
 	options.command = optind < argc ? argv + optind : NULL;
-	if (!sampling->pid == !options.command)
-		usage_error("give either --pid or a command");
+	selector_check(&options.selector, options.command);
 	return options;
 }
 
@@ -98,26 +100,75 @@ catch_interrupts(void)
 }
 
 static bool
+check_traceable(pid_t pid)
+{
+	if (pid == getpid())
+		return fail("process %d is lbrsample itself", pid);
+	for (int tries = 1; !proc_check_traceable(pid); tries++) {
+		if (tries == TRACER_TRIES || failure_kind() != FAILURE_BUSY)
+			return false;
+		usleep(TRACER_WAIT_US);
+	}
+	return true;
+}
+
+static bool
+find_service(struct options *options, bool keep_stdout_clean, struct service *ret)
+{
+	struct selector *const selector = &options->selector;
+
+	/* A command may be over before we look, which makes it a service that has ended. */
+	if (options->command)
+		return launch_command(options->command, keep_stdout_clean, &selector->pid) &&
+		       (service_init(ret, selector) || failure_kind() == FAILURE_GONE);
+	if (!service_init(ret, selector))
+		return false;
+	if (!selector->pid && !ret->processes.count)
+		say("%s has no process yet; waiting for one", ret->name);
+	/* A server's first process may be root's while its workers are ours. */
+	return !selector->pid || selector->children || check_traceable(ret->selector.pid);
+}
+
+static void
+suggest_children(pid_t pid)
+{
+	AUTO(service_deinit) struct service family = {0};
+
+	if (service_init(&family, &(struct selector){.pid = pid, .children = true}) &&
+	    family.processes.count > 1)
+		say("process %d has children; if they do its work, add --children", pid);
+}
+
+static bool
 run(struct options *options)
 {
 	AUTO(output_deinit) struct output output = {0};
-	pid_t *const pid = &options->sampling.pid;
+	AUTO(service_deinit) struct service service = {0};
+	const struct selector *const selector = &service.selector;
 	struct summary summary;
 
-	if (!output_open(&output, options->output, 0666))
-		return false;
-	if (options->command ? !target_start(options->command, output.stream == stdout, pid)
-			     : !target_check(pid))
+	if (!output_open(&output, options->output, 0666) ||
+	    !find_service(options, output.stream == stdout, &service))
 		return false;
 	catch_interrupts();
 
 	struct perf_writer *const writer = perf_writer_create(fileno(output.stream));
-	const bool sampled = sample_process(&options->sampling, writer, &summary);
+	const bool sampled = sample_service(&options->sampling, &service, writer, &summary);
 	perf_writer_destroy(writer);
-	if (!sampled || !output_commit(&output))
+	if (!sampled)
+		return false;
+	if (!selector->pid && !summary.found_process)
+		return fail("%s had no process; check the name, and that it is running",
+			    service.name);
+	if (!summary.samples && summary.misses[MISSED_REFUSED])
+		return fail("no busy process of %s could be sampled", service.name);
+	if (!output_commit(&output))
 		return false;
 	summary_print(&summary);
-	return !options->command || target_finish(*pid, options->command[0], summary.wait_status);
+	if (!summary.samples && selector->pid && !selector->children)
+		suggest_children(selector->pid);
+	return !options->command ||
+	       launch_finish(selector->pid, options->command[0], summary.wait_status);
 }
 
 int

@@ -2,66 +2,65 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "lib/base/clock.h"
-#include "lib/proc/tracee.h"
 
 /* What is not spent is soon lost, so that a quiet spell does not end in a volley. */
-static const double MOST_SAVED = 3;
-static const double SHORTEST_DELAY = 200 * MICROSECOND, LONGEST_DELAY = 200 * MILLISECOND;
+static const double MOST_SAVED = 3, MOST_UNSPENT_CPU = 4 * SECOND;
+static const double SHORTEST_DELAY = 200 * MICROSECOND, LONGEST_DELAY = 50 * MILLISECOND;
+/* A tick costs a few microseconds.  We are attached, to the exclusion of others, until the last. */
+static const double SHORTEST_PERIOD = 30 * MICROSECOND, LONGEST_PERIOD = 2 * MILLISECOND;
 
 void
-pace_init(struct pace *pace, double share, uint64_t longest_hold, uint64_t target_cpu)
+pace_init(struct pace *pace, double share, uint64_t longest_hold)
 {
-	const uint64_t now = clock_now();
-
 	*pace = (struct pace){
 		.share = share,
 		.longest_hold = (double)longest_hold,
 		.usual_hold = (double)longest_hold / 4,
-		.clock = now,
-		.cpu = target_cpu,
-		.random = {(uint16_t)now, (uint16_t)(now >> 16), (uint16_t)(now >> 32)},
+		.clock = clock_now(),
 	};
+	srand48((long)pace->clock);
 }
 
 bool
-pace_earn(struct pace *pace, uint64_t target_cpu)
+pace_earn(struct pace *pace, uint64_t cpu)
 {
 	const uint64_t now = clock_now();
-	const double used = (double)target_cpu - (double)pace->cpu;
-	const double busy = fmin((double)(now - pace->clock), fmax(used, 0) + (double)pace->held);
+	const double unspent = pace->unspent_cpu + (double)(cpu - pace->cpu);
+	const double busy = fmin((double)(now - pace->clock), unspent);
 
 	pace->balance = fmin(pace->balance + pace->share * busy, MOST_SAVED * pace->longest_hold);
+	pace->unspent_cpu = fmin(unspent - busy, MOST_UNSPENT_CPU);
 	pace->clock = now;
-	pace->cpu = target_cpu;
-	pace->held = 0;
-	return used > 0 && pace->balance >= pace->longest_hold;
+	pace->cpu = cpu;
+	return pace->balance >= pace->longest_hold;
 }
 
 void
 pace_spend(struct pace *pace, uint64_t held)
 {
-	pace->held += held;
+	/* The thread would have run meanwhile. */
+	pace->unspent_cpu += (double)held;
 	pace->balance -= (double)held;
 	pace->usual_hold += (fmin((double)held, pace->longest_hold) - pace->usual_hold) / 8;
 }
 
 uint64_t
-pace_delay(struct pace *pace)
+pace_delay(const struct pace *pace)
 {
 	const double lacking = fmax(pace->longest_hold - pace->balance, pace->usual_hold / 4);
 	const double mean = fmin(fmax(lacking / pace->share, SHORTEST_DELAY), LONGEST_DELAY);
 
-	return (uint64_t)(mean * (0.5 + erand48(pace->random)));
+	return (uint64_t)(mean * (0.5 + drand48()));
 }
 
+/* A thread is often found as it wakes.  Periods as long as its runs spread the ticks over them. */
 uint64_t
-own_cpu_time(void)
+pace_period(const struct pace *pace, uint64_t usual_run)
 {
-	struct timespec time;
+	const double between_bursts = pace->usual_hold / pace->share;
+	const double range = fmin(fmin((double)usual_run, between_bursts / 2), LONGEST_PERIOD);
 
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-	return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_nsec;
+	return (uint64_t)(SHORTEST_PERIOD + drand48() * fmax(range, SHORTEST_PERIOD));
 }

@@ -1,5 +1,5 @@
 /*
- * When to sample.  Time for holding threads is earned as the target runs, at the allowed share of
+ * When to sample.  Time for holding threads is earned as the service runs, at the allowed share of
  * the time that passes or of the CPU time that it uses, whichever is less.  A burst starts only
  * when the longest that it can take has been earned.
  */
@@ -13,19 +13,19 @@ struct pace {
 	double share;
 	double longest_hold, usual_hold;
 	double balance;
-	uint64_t clock, cpu; /* when last earning, and the target's CPU time then */
-	uint64_t held;       /* since then */
-	unsigned short random[3];
+	double unspent_cpu;  /* it is learnt in lumps, and earns over the time that follows */
+	uint64_t clock, cpu; /* when last earning, and the service's CPU time then */
 };
 
-void pace_init(struct pace *pace, double share, uint64_t longest_hold, uint64_t target_cpu);
+void pace_init(struct pace *pace, double share, uint64_t longest_hold);
 
-/* Says whether a burst is due: it has been earned, and the target is not idle. */
-bool pace_earn(struct pace *pace, uint64_t target_cpu);
+/* Says whether a burst has been earned.  `cpu` counts from pace_init(). */
+bool pace_earn(struct pace *pace, uint64_t cpu);
 void pace_spend(struct pace *pace, uint64_t held);
 
-/* How long to sleep.  It is random, so that no period of the target's can keep in step with it. */
-uint64_t pace_delay(struct pace *pace);
+/* These are random, so that no period of the target's can keep in step with them. */
 
-/* The CPU time that we have used. */
-uint64_t own_cpu_time(void);
+/* How long to sleep. */
+uint64_t pace_delay(const struct pace *pace);
+/* The period of the timer for a thread that usually keeps a CPU for so long. */
+uint64_t pace_period(const struct pace *pace, uint64_t usual_run);

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "lbrsample/pace.h"
 #include "lib/base/clock.h"
 
 static const char *const ending_names[ENDING_COUNT] = {
@@ -18,7 +17,9 @@ static const char *const ending_names[ENDING_COUNT] = {
 };
 
 static const char *const miss_names[MISS_COUNT] = {
-	[MISSED_ASLEEP] = "to a thread just waking or going to sleep",
+	[MISSED_IN_KERNEL] = "to a thread in the kernel or asleep",
+	[MISSED_REFUSED] = "to a process that cannot be sampled",
+	[MISSED_EXIT] = "to an exit or exec",
 	[MISSED_TRACED] = "to another tracer",
 	[MISSED_CODE_CHANGED] = "to changed code",
 };

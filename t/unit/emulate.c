@@ -322,7 +322,7 @@ check_clock(void)
 	struct timespec now;
 
 	must(maps_read_process(&maps, getpid()));
-	vvar_locate(&emulator->memory.vvar, &maps);
+	emulator->memory.vvar.theirs = vvar_find_range(&maps);
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	compare(vdso, (uint64_t)now.tv_sec / 3600);
 }

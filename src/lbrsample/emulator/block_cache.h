@@ -13,7 +13,8 @@ struct code_page {
 	bool used;
 };
 
-struct code {
+struct block_cache {
+	uint64_t program; /* whose code it is, or 0 */
 	struct stubs stubs;
 	struct table pages, blocks;
 	VEC(struct operation) operations;
@@ -21,11 +22,11 @@ struct code {
 	bool grew;                /* the burst reached a page that none had before */
 };
 
-MUST_CHECK bool code_init(struct code *code);
-void code_deinit(struct code *code);
+MUST_CHECK bool block_cache_init(struct block_cache *cache);
+void block_cache_deinit(struct block_cache *cache);
 
 /* Starts a burst: no page has been used.  A cache that has grown too large is dropped. */
-void code_begin(struct code *code);
+void block_cache_begin(struct block_cache *cache);
 
 /*
  * The block at `address`, valid until the next call; NULL if the code cannot be read.  A block is
@@ -34,29 +35,33 @@ void code_begin(struct code *code);
  *
  * `link` is one of the links of the operation that led here, or NULL.  It remembers the answer.
  */
-struct operation *code_find_block(struct code *code, struct memory *memory, uint64_t address,
-				  uint32_t *link);
+struct operation *block_cache_find_block(struct block_cache *cache, struct memory *memory,
+					 uint64_t address, uint32_t *link);
 
-/* Use code_enter_block(). */
-void code_note_use(struct code *code, uint32_t page_index);
+/* Use block_cache_enter_block(). */
+void block_cache_note_use(struct block_cache *cache, uint32_t page_index);
 
 /* The same, quicker where the link is right, and noting that the block's pages were used. */
 static inline struct operation *
-code_enter_block(struct code *code, struct memory *memory, uint64_t address, uint32_t *link)
+block_cache_enter_block(struct block_cache *cache, struct memory *memory, uint64_t address,
+			uint32_t *link)
 {
-	struct operation *block = link ? &code->operations.items[*link] : NULL;
+	struct operation *block = link ? &cache->operations.items[*link] : NULL;
 
 	if (!block || block->displacement != address)
-		block = code_find_block(code, memory, address, link);
+		block = block_cache_find_block(cache, memory, address, link);
 	for (size_t i = 0; block && i < ARRAY_SIZE(block->pages); i++) {
-		if (!table_entries(&code->pages, struct code_page)[block->pages[i]].used)
-			code_note_use(code, block->pages[i]);
+		if (!table_entries(&cache->pages, struct code_page)[block->pages[i]].used)
+			block_cache_note_use(cache, block->pages[i]);
 	}
 	return block;
 }
 
-/* Whether the pages that the burst used are still as copied.  If not, all code is forgotten. */
-bool code_verify(struct code *code, struct memory *memory);
+/*
+ * Whether the pages that the burst used are still as copied.  If not, all code is forgotten, unless
+ * the thread has merely exited.
+ */
+bool block_cache_verify(struct block_cache *cache, struct memory *memory);
 
 /* Whether they all lie in executable mappings. */
-bool code_is_mapped(const struct code *code, const struct maps *maps);
+bool block_cache_is_mapped(const struct block_cache *cache, const struct maps *maps);

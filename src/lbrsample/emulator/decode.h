@@ -23,7 +23,7 @@ enum operation_kind {
 	OP_CLEAR_VECTORS, /* vzeroupper and vzeroall: from byte `size` on */
 	OP_SET_DIRECTION, /* backwards if the value is not 0 */
 	OP_STRING,        /* `variant` is an enum string_variant, `size` that of an element */
-	OP_GATHER,        /* `index` is a vector of `variant`-byte numbers; see x86_bulk.h */
+	OP_GATHER,        /* `index` is a vector of `variant`-byte numbers; see string_ops.h */
 	OP_BEGIN_TRANSACTION, /* which is taken to succeed */
 	OP_END_TRANSACTION,
 	OP_TEST_TRANSACTION,
@@ -66,7 +66,7 @@ struct operation {
 	union {
 		stub_function *stub;
 		struct gather gather;
-		uint32_t pages[2]; /* of a block's heading; see code.h */
+		uint32_t pages[2]; /* of a block's heading; see block_cache.h */
 		uint32_t links[2]; /* of its last operation */
 	};
 	uint8_t kind;

@@ -6,7 +6,6 @@
 
 #include "lbrsample/emulator/string_ops.h"
 #include "lib/base/clock.h"
-#include "lib/proc/tracee.h"
 
 enum { BLOCKS_PER_CLOCK_READING = 32 };
 
@@ -33,12 +32,13 @@ emulator_create(void)
 	struct emulator *const emulator =
 		xaligned_alloc(alignof(struct emulator), sizeof(*emulator));
 
+	memset(emulator->spares, 0, sizeof(emulator->spares));
 	memory_init(&emulator->memory);
-	if (!code_init(&emulator->code)) {
+	if (!block_cache_init(&emulator->cache)) {
 		emulator_destroy(emulator);
 		return NULL;
 	}
-	guarded_stubs = &emulator->code.stubs;
+	guarded_stubs = &emulator->cache.stubs;
 	sigaction(SIGFPE, &action, NULL);
 	sigaction(SIGILL, &action, NULL);
 	sigaction(SIGSEGV, &action, NULL);
@@ -51,16 +51,44 @@ emulator_destroy(struct emulator *emulator)
 	if (!emulator)
 		return;
 	guarded_stubs = NULL;
-	code_deinit(&emulator->code);
+	block_cache_deinit(&emulator->cache);
+	for (size_t i = 0; i < SPARE_CACHES; i++)
+		block_cache_deinit(&emulator->spares[i]);
 	memory_deinit(&emulator->memory);
 	free(emulator);
+}
+
+bool
+emulator_select_program(struct emulator *emulator, uint64_t program)
+{
+	struct block_cache *const spares = emulator->spares;
+	size_t i = 0;
+
+	emulator->cache.program = emulator->cache.program ?: program;
+	if (emulator->cache.program == program)
+		return true;
+	while (i < SPARE_CACHES - 1 && spares[i].program != program)
+		i++;
+
+	struct block_cache chosen = spares[i];
+	memmove(spares + 1, spares, i * sizeof(*spares));
+	spares[0] = emulator->cache;
+	if (chosen.program == program) {
+		emulator->cache = chosen;
+		return true;
+	}
+	block_cache_deinit(&chosen);
+
+	const bool made = block_cache_init(&emulator->cache);
+	emulator->cache.program = program;
+	return made;
 }
 
 void
 emulator_reset(struct emulator *emulator, pid_t tid)
 {
 	memory_reset(&emulator->memory, tid);
-	code_begin(&emulator->code);
+	block_cache_begin(&emulator->cache);
 }
 
 static inline uint64_t
@@ -318,8 +346,8 @@ static inline bool
 run_block(struct emulator *emulator, struct burst *burst, uint32_t **link)
 {
 	const size_t count = burst->count;
-	struct operation *operation =
-		code_enter_block(&emulator->code, &emulator->memory, emulator->cpu.ip, *link);
+	struct operation *operation = block_cache_enter_block(&emulator->cache, &emulator->memory,
+							      emulator->cpu.ip, *link);
 
 	if (!operation)
 		return end_burst(burst, ENDED_FAULT);

@@ -25,15 +25,22 @@ struct burst {
 	const char *unsupported; /* the name of the instruction */
 };
 
+/* Programs may have different code at one address, so each of the last few has a cache. */
+enum { SPARE_CACHES = 3 };
+
 struct emulator {
 	struct cpu cpu;
 	struct memory memory;
-	struct code code;
+	struct block_cache cache;
+	struct block_cache spares[SPARE_CACHES]; /* the most recently used first */
 };
 
 /* One to a process, since it takes over SIGFPE, SIGILL and SIGSEGV.  NULL on failure. */
 struct emulator *emulator_create(void);
 void emulator_destroy(struct emulator *emulator);
+
+/* Takes up the cache for the program that this number, which is not 0, stands for. */
+MUST_CHECK bool emulator_select_program(struct emulator *emulator, uint64_t program);
 
 /* Forgets the last burst.  The next one reads memory by way of this thread. */
 void emulator_reset(struct emulator *emulator, pid_t tid);

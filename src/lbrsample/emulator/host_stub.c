@@ -3,7 +3,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "lbrsample/emulator/host_safe.h"
 #include "lib/base/alloc.h"
 #include "lib/base/file.h"
 

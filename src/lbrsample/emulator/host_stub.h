@@ -8,21 +8,12 @@
  */
 #pragma once
 
-#include <Zydis/Zydis.h>
-
-#include "lbrsample/emulator/cpu.h"
+#include "lbrsample/emulator/host_safe.h"
 #include "lib/base/diag.h"
 #include "lib/base/table.h"
 
-enum { LARGEST_OPERAND = ZMM_BYTES };
-
 /* It may raise SIGFPE, SIGILL or SIGSEGV, where the real instruction would. */
 typedef void stub_function(struct cpu *cpu, void *operand);
-
-struct decoded {
-	ZydisDecodedInstruction instruction;
-	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-};
 
 struct stubs {
 	uint8_t *writable, *executable; /* two views of the same memory */
@@ -42,11 +33,3 @@ bool stubs_are_crowded(const struct stubs *stubs);
 stub_function *stubs_get(struct stubs *stubs, const struct decoded *decoded);
 
 bool stubs_contain(const struct stubs *stubs, uint64_t address);
-
-/* The number of the 64-bit register that a general register is part of. */
-static inline uint8_t
-general_number(ZydisRegister name)
-{
-	return (uint8_t)(ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name) -
-			 ZYDIS_REGISTER_RAX);
-}

@@ -42,6 +42,7 @@ memory_read_pages(struct memory *memory, const uint64_t *addresses, size_t count
 		theirs[i] = (struct iovec){(void *)addresses[i], PAGE_BYTES};
 
 	const ssize_t size = process_vm_readv(memory->tid, &ours, 1, theirs, count, 0);
+	memory->gone = size < 0 && errno == ESRCH;
 	if (size < 0 && (errno == EPERM || errno == ENOSYS))
 		memory->refusal = errno;
 	return size < 0 ? 0 : (size_t)size / PAGE_BYTES;

@@ -4,8 +4,9 @@
 #include <sys/types.h>
 
 #include "lbrsample/emulator/vvar.h"
+#include "lib/arch/arch.h"
 
-enum { PAGE_BYTES = 4096, MEMORY_BATCH = 8 };
+enum { MEMORY_BATCH = 8 };
 enum { MEMORY_MAX_PAGES = 1024, MEMORY_SLOTS = 2 * MEMORY_MAX_PAGES };
 
 struct page_copy {
@@ -16,6 +17,7 @@ struct page_copy {
 struct memory {
 	pid_t tid;
 	int refusal;    /* an errno value, once the kernel has refused to read the target at all */
+	bool gone;      /* the last read found that the thread has exited */
 	bool exhausted; /* the burst wanted more than MEMORY_MAX_PAGES */
 	size_t page_count;
 	uint8_t *pool;

@@ -6,8 +6,8 @@
 #include "lib/base/file.h"
 
 /* Newer kernels list the pages as two neighbours, [vvar] and [vvar_vclock]. */
-static struct vvar_range
-find_range(const struct maps *maps)
+struct vvar_range
+vvar_find_range(const struct maps *maps)
 {
 	struct vvar_range range = {0};
 
@@ -25,7 +25,7 @@ vvar_init(struct vvar *vvar)
 
 	*vvar = (struct vvar){.pipe = {-1, -1}};
 	if (maps_read_process(&maps, getpid()) && pipe2(vvar->pipe, O_CLOEXEC | O_NONBLOCK) == 0)
-		vvar->ours = find_range(&maps);
+		vvar->ours = vvar_find_range(&maps);
 }
 
 void
@@ -33,12 +33,6 @@ vvar_deinit(struct vvar *vvar)
 {
 	close_fd(&vvar->pipe[0]);
 	close_fd(&vvar->pipe[1]);
-}
-
-void
-vvar_locate(struct vvar *vvar, const struct maps *maps)
-{
-	vvar->theirs = find_range(maps);
 }
 
 bool

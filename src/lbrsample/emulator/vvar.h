@@ -18,8 +18,8 @@ struct vvar {
 void vvar_init(struct vvar *vvar);
 void vvar_deinit(struct vvar *vvar);
 
-/* Finds the pages among the target's mappings. */
-void vvar_locate(struct vvar *vvar, const struct maps *maps);
+/* Finds the pages among the mappings of a process. */
+struct vvar_range vvar_find_range(const struct maps *maps);
 
 /* Reads up to a page at the target's `address`; false if no clock page is there. */
 bool vvar_read(const struct vvar *vvar, uint64_t address, void *ret, size_t size);

@@ -312,16 +312,6 @@ proc_is_on_cpu(pid_t pid, pid_t tid)
 	       times.arrivals > switches.voluntary + switches.forced;
 }
 
-enum thread_activity
-proc_thread_activity(pid_t pid, pid_t tid)
-{
-	struct proc_stat stat;
-
-	if (!proc_read_stat(pid, tid, &stat) || stat.state != 'R')
-		return THREAD_NOT_RUNNING;
-	return proc_is_on_cpu(pid, tid) ? THREAD_ON_CPU : THREAD_RUNNABLE;
-}
-
 bool
 proc_read_signals(pid_t tid, struct proc_signals *ret)
 {

@@ -107,11 +107,6 @@ signal_bit(int number)
 
 MUST_CHECK bool proc_read_signals(pid_t tid, struct proc_signals *ret);
 
-enum thread_activity { THREAD_NOT_RUNNING, THREAD_RUNNABLE, THREAD_ON_CPU };
-
-/* Without scheduler statistics, a thread that is on a CPU counts as merely runnable. */
-enum thread_activity proc_thread_activity(pid_t pid, pid_t tid);
-
 /* The value of a line of /proc/PID/status, such as "Seccomp".  Free it.  NULL on failure. */
 char *proc_status_text(pid_t pid, const char *key);
 /* The decimal number at `index`, from 0, in such a value: "Uid" and 1 is the effective user. */

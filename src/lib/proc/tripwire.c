@@ -38,12 +38,13 @@ may_signal(const struct proc_signals *signals)
 }
 
 static int
-find_ignored_signal(const struct proc_signals *signals, uint64_t shunned)
+find_ignored_signal(const struct proc_signals *signals)
 {
 	/* Programs that ignore SIGPIPE sometimes do so only for a while, so it comes last. */
-	static const int candidates[] = {SIGURG, SIGWINCH, SIGCHLD, SIGPIPE};
+	static const int candidates[] = {SIGWINCH, SIGURG, SIGCHLD, SIGPIPE};
 	const uint64_t by_default = signal_bit(SIGURG) | signal_bit(SIGWINCH) | signal_bit(SIGCHLD);
-	const uint64_t usable = (signals->ignored | (by_default & ~signals->caught)) & ~shunned;
+	const uint64_t usable =
+		(signals->ignored | (by_default & ~signals->caught)) & ~signals->blocked;
 
 	for (size_t i = 0; i < ARRAY_SIZE(candidates); i++) {
 		if (usable & signal_bit(candidates[i]))
@@ -57,7 +58,7 @@ find_ignored_signal(const struct proc_signals *signals, uint64_t shunned)
  * A thread that waits for a CPU may have just woken in a call that hides its mask.
  */
 static bool
-choose_signal(struct tripwire *wire, pid_t tid, const struct proc_sleep *sleep, int *ret)
+choose_signal(pid_t tid, const struct proc_sleep *sleep, int *ret)
 {
 	struct proc_signals signals;
 
@@ -65,10 +66,7 @@ choose_signal(struct tripwire *wire, pid_t tid, const struct proc_sleep *sleep, 
 		return false;
 	if (!may_signal(&signals))
 		return fail("thread %d is another user's; run as that user or as root", tid);
-	wire->shunned |= signals.blocked & ~signal_bit(LIBC_SIGNAL);
-	*ret = sleep && sleep_hides_signal_mask(sleep)
-		       ? 0
-		       : find_ignored_signal(&signals, wire->shunned);
+	*ret = sleep && sleep_hides_signal_mask(sleep) ? 0 : find_ignored_signal(&signals);
 	if (signals.caught & ~signals.blocked & signal_bit(LIBC_SIGNAL) &&
 	    signals.queue_room >= LEAST_QUEUE_ROOM &&
 	    (!*ret || (!sleep && !proc_is_on_cpu(tid, tid))))
@@ -113,7 +111,7 @@ set(struct tripwire *wire, pid_t tid, struct perf_event_attr *event, const struc
 	AUTO(close_fd) int fd = open_event(event, tid);
 	int number;
 
-	if (fd < 0 || !choose_signal(wire, tid, sleep, &number))
+	if (fd < 0 || !choose_signal(tid, sleep, &number))
 		return give_up(tid);
 	wire->signals |= signal_bit(number);
 	if (fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tid}) != 0 ||
@@ -152,13 +150,20 @@ tripwire_set_breakpoint(struct tripwire *wire, pid_t tid, const struct proc_slee
 	return set(wire, tid, &event, sleep);
 }
 
-void
-tripwire_remove(struct tripwire *wire)
+uint64_t
+tripwire_cpu_time(const struct tripwire *wire)
 {
 	uint64_t count;
 
-	if (wire->kind == TRIPWIRE_TIMER && read(wire->fd, &count, sizeof(count)) == sizeof(count))
-		wire->cpu_time += count;
+	if (wire->kind != TRIPWIRE_TIMER || read(wire->fd, &count, sizeof(count)) != sizeof(count))
+		count = 0;
+	return wire->past_cpu_time + count;
+}
+
+void
+tripwire_remove(struct tripwire *wire)
+{
+	wire->past_cpu_time = tripwire_cpu_time(wire);
 	if (wire->kind != TRIPWIRE_NONE)
 		close(wire->fd);
 	wire->kind = TRIPWIRE_NONE;

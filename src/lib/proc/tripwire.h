@@ -17,9 +17,7 @@ struct tripwire {
 	enum { TRIPWIRE_NONE, TRIPWIRE_TIMER, TRIPWIRE_BREAKPOINT } kind;
 	int fd;
 	uint64_t signals; /* all that it has used, as sets of signal_bit() */
-	uint64_t
-		shunned; /* those that the thread has been seen to block; the caller may add more */
-	uint64_t cpu_time; /* that the thread used under timers that have been removed */
+	uint64_t past_cpu_time;
 };
 
 /* These fail as FAILURE_GONE, or else as FAILURE_UNSUPPORTED. */
@@ -27,6 +25,9 @@ MUST_CHECK bool tripwire_set_timer(struct tripwire *wire, pid_t tid, uint64_t pe
 MUST_CHECK bool tripwire_set_breakpoint(struct tripwire *wire, pid_t tid,
 					const struct proc_sleep *sleep);
 void tripwire_remove(struct tripwire *wire);
+
+/* What the thread has used while its timers were set, in nanoseconds. */
+uint64_t tripwire_cpu_time(const struct tripwire *wire);
 
 bool tripwire_sent(const struct tripwire *wire, const siginfo_t *info);
 /* Whether the thread is about to take its signal. */
