@@ -2,30 +2,56 @@
 # Running lbrsample in tests.  Source this after test-lib.sh and swap-lib.sh.
 # shellcheck disable=SC2154 # pid and spawned come from those two.
 
+test_optional_prereq PERF_EVENTS 'perf_event_open(2) gives no timer here' 'may-use-perf-events timer'
+test_optional_prereq BREAKPOINTS 'perf_event_open(2) gives no breakpoint here' 'may-use-perf-events breakpoint'
+
 build_sampled() {
-	cc -O2 -fno-builtin -D_GNU_SOURCE -pthread -fno-pie -no-pie -Wl,-z,now,--emit-relocs \
-		"$TOP/t/fixtures/sampled.c" -o app
+	name=$1
+	shift
+	cc -O2 -fno-builtin -D_GNU_SOURCE -pthread -fno-pie -no-pie -Wl,-z,now,--emit-relocs "$@" \
+		"$TOP/t/fixtures/$name.c" -o app
+}
+
+# sampled_fixture NAME [COMPILER-OPTION...]: prints a directory with t/fixtures/NAME.c as `app`.
+sampled_fixture() {
+	fixture "$1" "t/sample-lib.sh t/fixtures/$1.c" build_sampled "$@"
 }
 
 # start_sampled MODE: start t/fixtures/sampled.c, which lies in $app.
 start_sampled() {
-	app=$(fixture sampled "t/sample-lib.sh t/fixtures/sampled.c" build_sampled) && start_target "$app/app" "$1"
+	app=$(sampled_fixture sampled) && start_target "$app/app" "$1"
 }
 
-# sample OPTION...: sample the target in a hurry, into ./samples and ./summary.
-sample() {
-	timeout -s KILL "${TEST_PATIENCE:-120}" \
-		lbrsample --overhead 50 --pid "$pid" "$@" >samples 2>summary 7>&- 8<&-
+# sample_service OPTION...: sample in a hurry, into ./samples and ./summary.
+sample_service() {
+	# shellcheck disable=SC2086
+	timeout -s KILL "${TEST_PATIENCE:-120}" ${through:-} \
+		lbrsample --overhead 50 "$@" >samples 2>summary 7>&- 8<&-
 	sample_status=$?
 	cat summary
 	return "$sample_status"
 }
 
-# start_sampling OPTION...: the same in the background, as $sampler.
+# sample OPTION...: the same for the target.
+sample() {
+	sample_service --pid "$pid" "$@"
+}
+
+# sample_by_interrupts OPTION...: the same where there are no perf events.
+sample_by_interrupts() (
+	through=without-perf-events
+	sample "$@"
+)
+
+# start_sampling OPTION...: sample the target in the background, as $sampler.
 start_sampling() {
+	start_sampling_service --pid "$pid" "$@"
+}
+
+start_sampling_service() {
 	rm -f samples
 	spawn sh -c 'exec "$@" >samples 2>summary 7>&- 8<&-' sh \
-		lbrsample --overhead 30 --depth 256 --pid "$pid" "$@"
+		lbrsample --overhead 30 --depth 256 "$@"
 	sampler=$spawned
 	test_when_finished "kill -KILL $sampler 2>/dev/null"
 }
@@ -55,4 +81,24 @@ samples_in() {
 		BEGIN { ($start, $size) = map { hex } split " ", $ENV{RANGE} }
 		$count++ if m{/-/} && hex($F[1]) >= $start && hex($F[1]) < $start + $size;
 		END { print $count + 0 }' samples
+}
+
+# kill_at_random N: kills so many samplers of the target, and prints how many were attached.
+kill_at_random() {
+	perl -e '
+		my ($pid, $kills, $holding) = (@ARGV, 0);
+		srand 1;
+		for (1 .. $kills) {
+			my $sampler = open my $samples, "-|", qw(lbrsample --overhead 90 --depth 512 --pid), $pid;
+			defined <$samples> or die "lbrsample wrote nothing";
+			fcntl $samples, 1031, 1 << 20; # F_SETPIPE_SZ, so that it does not block
+			select undef, undef, undef, rand 0.005;
+			kill STOP => $sampler;
+			$holding++ if grep { open my $file, "<", $_; grep /^TracerPid:\t[^0]/, <$file> }
+				glob "/proc/$pid/task/*/status";
+			kill KILL => $sampler;
+			close $samples;
+			$? == 9 or die "lbrsample ended with status $?";
+		}
+		print "$holding\n"' "$pid" "$1" 7>&- 8<&-
 }

@@ -57,7 +57,7 @@ test_expect_success 'all of libc and libm can be run, AVX-512 too, but for keys 
 	emulable "$(cc -print-file-name=libc.so.6)" "$(cc -print-file-name=libm.so.6)" >out &&
 	tail -n 1 out >counts && read -r stubs avx512 <counts &&
 	test "$stubs" -gt 5000 && test "$avx512" -gt 100 &&
-	sed "\$d" out | grep -vxE "(rd|wr)pkru|incsspq|rstorssp|saveprevssp" >others
+	sed -E "\$d; /^((rd|wr)pkru|incsspq|rstorssp|saveprevssp)\$/d" out >others &&
 	test_cmp /dev/null others
 '
 

@@ -13,15 +13,15 @@ compare_with_trace() {
 	[ "$branches" != "$3" ] || test_number "$(sed -n 's/^overlap //p' result)" '>=' 0.9
 }
 
-test_expect_success 'a C program' '
+test_expect_success ATTACH 'a C program' '
 	compare_with_trace "$(program_fixture paths)" 60000 200000
 '
 
-test_expect_success CLANG 'the same from Clang, at a fixed address' '
+test_expect_success ATTACH,CLANG 'the same from Clang, at a fixed address' '
 	compare_with_trace "$(program_fixture paths clang nopie)" 60000 200000
 '
 
-test_expect_success 'a C++ program that throws' '
+test_expect_success ATTACH 'a C++ program that throws' '
 	compare_with_trace "$(program_fixture objects)" 60000 400000
 '
 

@@ -63,10 +63,10 @@ test_expect_success ATTACH 'every signal arrives, in order and as it was sent' '
 	start_sampled signals && sample --depth 500 --branches 250000 && finish_target
 '
 
-# Delays each request, so that a thread that was seen running has mostly gone to sleep.
+# Delays each interrupt, so that a thread that was seen running has mostly gone to sleep.
 catch_asleep() {
-	ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 strace -o calls -e trace=ptrace \
-		-e inject=ptrace:delay_enter=1000 \
+	ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 strace -f -o calls -e trace=ptrace \
+		-e inject=ptrace:delay_enter=1000 without-perf-events \
 		lbrsample --overhead 90 --duration 0.3 --pid "$pid" >samples 7>&- 8<&-
 	cat calls >>all-calls
 	test "$(grep -c PTRACE_SETREGS all-calls)" -ge 10 ||
@@ -90,39 +90,20 @@ test_expect_success ATTACH 'a stopped process stays stopped, and is sampled when
 	stop_sampling && finish_target
 '
 
-# Prints how many of the kills found a thread held.
-kill_at_random() {
-	perl -e '
-		my ($pid, $holding) = (shift, 0);
-		srand 1;
-		for (1 .. 200) {
-			my $sampler = open my $samples, "-|", qw(lbrsample --overhead 90 --depth 512 --pid), $pid;
-			defined <$samples> or die "lbrsample wrote nothing";
-			fcntl $samples, 1031, 1 << 20; # F_SETPIPE_SZ, so that it does not block
-			select undef, undef, undef, rand 0.005;
-			kill STOP => $sampler;
-			$holding++ if grep { open my $file, "<", $_; grep /^TracerPid:\t[^0]/, <$file> }
-				glob "/proc/$pid/task/*/status";
-			kill KILL => $sampler;
-			close $samples;
-			$? == 9 or die "lbrsample ended with status $?";
-		}
-		print "$holding\n"' "$pid" 7>&- 8<&-
-}
-
 test_expect_success ATTACH 'the target survives 200 kills of lbrsample' '
 	app=$(swap_fixture victim gcc pie) && start_target "$app/app" -t 2 -p 0 -c &&
-	ask check && test_number "$(kill_at_random)" ">=" 1 &&
+	ask check && test_number "$(kill_at_random 200)" ">=" 1 &&
 	ask check && ask wake && finish_target
 '
 
-test_expect_success ATTACH,STRACE 'it asks the kernel for nothing that writes or steps' '
+test_expect_success ATTACH,STRACE,PERF_EVENTS 'it asks the kernel for nothing that writes or steps' '
 	start_sampled library &&
-	ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 strace -o calls -e signal=none \
+	ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 strace -f -o calls -e signal=none \
 		-e trace=ptrace,process_vm_writev,openat,kill,tgkill \
 		lbrsample --overhead 50 --branches 3000 --pid "$pid" >samples &&
-	grep -v "^openat.*O_RDONLY" calls | sed "/^+++/d; s/,.*//" | sort -u >actual &&
-	printf "ptrace(PTRACE_%s\n" DETACH GETREGS GETREGSET INTERRUPT SEIZE >expect &&
+	sed -E "s/^[0-9]+ +//; /^(\+\+\+|<\.\.\.|openat.*O_RDONLY|tgkill\([0-9]+, [0-9]+, 0\b)/d; s/,.*//" \
+		calls | sort -u >actual &&
+	printf "ptrace(PTRACE_%s\n" DETACH GETREGS GETREGSET GETSIGINFO SEIZE >expect &&
 	test_cmp expect actual && finish_target
 '
 

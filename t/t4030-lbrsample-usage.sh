@@ -12,7 +12,8 @@ test_optional_prereq I386 'the kernel runs no 32-bit programs' '
 
 test_expect_success 'usage errors' '
 	for options in "" "--pid 1 true" "--pid 0" "--pid x" "--overhead 0 true" "--overhead 100 true" \
-		"--depth 1 true" "--duration -1 true" "--branches 0 true" "--nonsense true"; do
+		"--depth 1 true" "--duration -1 true" "--branches 0 true" "--nonsense true" \
+		"--children" "--unit a --children" "--unit a --exe b" "--cgroup a true" "--unit a/b"; do
 		test_expect_code 2 lbrsample $options 2>err && test_grep "^usage: " err || return 1
 	done &&
 	lbrsample --help | grep -q -e --overhead && lbrsample --version | grep -q ^lbrsample
@@ -54,20 +55,28 @@ for signal in INT TERM; do
 	'
 done
 
-test_expect_success ATTACH 'the share of time held stays within --overhead' '
-	start_sampled library && sample --overhead 5 --branches 100000 &&
-	sed -n "s/.*for \(.*\) ms (.*), \(.*\) ms at most.*/\1 \2/p" summary >held && test -s held &&
-	elapsed=$(sed -n "s/.* over \(.*\) s/\1/p" summary) &&
-	awk -v elapsed="$elapsed" "\$1 - \$2 > 50 * (elapsed + 0.05) { exit 1 }" held
+cpu_ms() {
+	awk -v hertz="$(getconf CLK_TCK)" '{ print int(($14 + $15) * 1000 / hertz) }' "/proc/$pid/stat"
+}
+
+# Each stop costs at least 0.05 ms, and the last hold may overdraw the budget.
+test_expect_success ATTACH 'the time held is counted, and stays within --overhead' '
+	start_sampled library && before=$(cpu_ms) && sample --overhead 5 --branches 100000 &&
+	used=$(($(cpu_ms) - before)) &&
+	sed -n "s/.*for \(.*\) ms (.*), \(.*\) ms at most.*/\1 \2/p" summary >held &&
+	read -r held longest <held && elapsed=$(sed -n "s/.* over \(.*\) s/\1/p" summary) &&
+	test_number "$held" ">=" "0.05 * $(count_samples)" && test_number "$longest" "<" "$held" &&
+	test_number "$held" "<=" "$longest + 50 * ($elapsed + 0.05)" &&
+	test_number "$held" "<=" "$longest + 0.05 * ($used + $held + 20)" && finish_target
 '
 
-test_expect_success 'a command keeps its input, and its output stays out of the samples' '
+test_expect_success ATTACH 'a command keeps its input, and its output stays out of the samples' '
 	echo words | lbrsample -- cat >out 2>err && test_grep ! words out && test_grep "^words\$" err &&
 	echo words | lbrsample -o file cat >out && test_grep "^words\$" out && test -f file
 '
 
-test_expect_success 'a command is followed through exec, and outlives the sampling' '
-	app=$(fixture sampled "t/sample-lib.sh t/fixtures/sampled.c" build_sampled) && rm -f samples && mkfifo input &&
+test_expect_success ATTACH 'a command is followed through exec, and outlives the sampling' '
+	app=$(sampled_fixture sampled) && rm -f samples && mkfifo input &&
 	spawn sh -c "exec lbrsample --overhead 30 --depth 64 -- \"\$@\" <input >samples 2>summary" sh \
 		sh -c "until test -e go; do :; done; exec \"\$0\" library" "$app/app" &&
 	sampler=$spawned && exec 7>input && test_when_finished "exec 7>&-; : >go" &&
@@ -77,7 +86,7 @@ test_expect_success 'a command is followed through exec, and outlives the sampli
 	test_grep "still running" summary && exec 7>&- && wait_until grep -qx ok summary
 '
 
-test_expect_success 'a command that fails, or cannot be run' '
+test_expect_success ATTACH 'a command that fails, or cannot be run' '
 	test_refuses "exited with status 3" lbrsample -- sh -c "exit 3" &&
 	test_refuses "ended by a signal" lbrsample -- sh -c "kill \$\$" &&
 	test_refuses "cannot run .absent.: No such file" lbrsample -o none -- absent && ! test -e none
@@ -104,7 +113,7 @@ test_expect_success ATTACH,I386 'a 32-bit program' '
 	test_refuses "not an x86-64 program" lbrsample --pid "$spawned"
 '
 
-test_expect_success ROOT 'an ordinary user may sample their own command, and not another user' '
+test_expect_success ROOT,ATTACH 'an ordinary user may sample their own command, and not another user' '
 	start_sampled late && mkdir -m 755 public &&
 	install -m 755 "$(command -v lbrsample)" "$app/app" public/ &&
 	test_refuses "no permission to trace process $pid: it belongs to user 0" \
@@ -124,7 +133,7 @@ test_expect_success ROOT,ATTACH 'their own running process too, where Yama allow
 	fi
 '
 
-test_expect_success ROOT 'a refusal of their own process names the Yama setting' '
+test_expect_success ROOT,ATTACH 'a refusal of their own process names the Yama setting' '
 	install -m 711 public/app public/unreadable &&
 	start_target $AS_NOBODY sh -c "exec public/unreadable late" &&
 	test_refuses "no permission.*kernel.yama.ptrace_scope" \
