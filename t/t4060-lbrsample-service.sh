@@ -18,7 +18,7 @@ done
 
 # start_service COMMAND...: sets $one and $two to the workers' pids.
 start_service() {
-	start_target "$@" && read -r one two <&8
+	start_target "$@" && two=${answer##* } && one=${answer#ready } && one=${one% *}
 }
 
 # has_samples_of PID...

@@ -12,6 +12,7 @@ enum { PATIENCE = 40 * MILLISECOND, WATCH_INTERVAL = 2 * MILLISECOND };
 static const uint64_t INTERRUPT_PATIENCE = 5 * SECOND;
 /* For so long after a call that would suffer, a thread is not interrupted. */
 static const uint64_t FRAGILE_TIME = 2 * SECOND;
+enum { LOOKS_WHILE_FRAGILE = 20 };
 
 bool
 habits_find_running(struct habits *habits, pid_t pid, pid_t tid)
@@ -75,10 +76,12 @@ interrupt_if_safe(struct hold *hold, struct habits *habits)
 	struct tracee *const tracee = &hold->tracee;
 
 	if (habits->last_seen_fragile && clock_now() < habits->last_seen_fragile + FRAGILE_TIME) {
-		habits->avoided_until = habits->last_seen_fragile + FRAGILE_TIME;
+		habits->avoided_until = clock_now() + FRAGILE_TIME / LOOKS_WHILE_FRAGILE;
 		return;
 	}
-	if ((!habits->seen_asleep && !works_without_sleeping(hold)) ||
+
+	const bool sleeps_safely = habits->seen_asleep && !habits->last_seen_fragile;
+	if ((!sleeps_safely && !works_without_sleeping(hold)) ||
 	    !habits_find_running(habits, tracee->tid, tracee->tid))
 		return;
 	hold->ticks = 1;
