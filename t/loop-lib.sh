@@ -18,6 +18,55 @@ phases() {
 	echo "$(fixture phases "t/loop-lib.sh t/fixtures/phases.c" build_phases -Wl,--emit-relocs)/phases"
 }
 
+# build_workers: stripped forking servers.  "upgraded" is another build, and "client" does its work
+# in libwork.so.
+build_workers() {
+	set -- -O2 -fPIC -Wl,--build-id -s -pthread
+	gcc "$@" -c -Dmain=work "$TOP/t/fixtures/phases.c" "$TOP/experiments/workloads/probe.c" &&
+		gcc "$@" -o workers "$TOP/t/fixtures/workers.c" phases.o probe.o &&
+		gcc "$@" -o upgraded phases.o probe.o "$TOP/t/fixtures/workers.c" &&
+		gcc "$@" -shared -o libwork.so phases.o probe.o &&
+		gcc "$@" -o client "$TOP/t/fixtures/workers.c" -L. -lwork '-Wl,-rpath,$ORIGIN'
+}
+
+# copy_workers: into ./bin, so that no other script's processes run the same files.
+copy_workers() {
+	rm -rf bin && cp -R "$(fixture workers "t/loop-lib.sh t/fixtures/phases.c t/fixtures/workers.c" \
+		build_workers)" bin
+}
+
+# start_service COMMAND...: it takes a counter and a number of sleepers, and runs as $target.
+start_service() {
+	rm -f count &&
+		spawn "$@" count 2 &&
+		target=$spawned &&
+		test_when_finished "kill $target 2>/dev/null" &&
+		target_works
+}
+
+children_of() {
+	cat "/proc/$1/task/$1/children"
+}
+
+family_of() {
+	echo "$1 $(children_of "$1")"
+}
+
+# is_swapped PID...
+is_swapped() {
+	for _pid; do
+		ocolos-swap --pid "$_pid" --status | grep -qE '^(active|library) [1-9]' || return
+	done
+}
+
+# is_original PID...
+is_original() {
+	for _pid; do
+		ocolos-swap --pid "$_pid" --status >status &&
+			! grep -E '^(active|library) [^0]' status || return
+	done
+}
+
 work_done() {
 	echo $(($($WORK 2>/dev/null) + 0))
 }
@@ -51,13 +100,22 @@ loop() {
 	return "$loop_status"
 }
 
-# start_loop OPTION...: the same in the background, as $looper, with its messages in ./messages.
-start_loop() {
+# start_loop_on OPTION...: start_loop with a selector of the caller's.
+start_loop_on() {
 	: >rounds
 	# shellcheck disable=SC2086
-	spawn ocolos-loop --pid "$target" $QUICKLY "$@" >rounds 2>messages
+	spawn ocolos-loop $QUICKLY "$@" >rounds 2>messages
 	looper=$spawned
-	test_when_finished "kill $looper 2>/dev/null; cat rounds messages"
+	test_when_finished "kill $looper 2>/dev/null; wait $looper; cat rounds messages"
+}
+
+stop_loop() {
+	kill "$looper" && wait "$looper"
+}
+
+# start_loop OPTION...: the same in the background, as $looper, with its messages in ./messages.
+start_loop() {
+	start_loop_on --pid "$target" "$@"
 }
 
 # loop_until PATTERN OPTION...: runs rounds one at a time until one matches.  A round that a
@@ -96,6 +154,16 @@ code_of_target() {
 # write_script PATH: the body comes from standard input.
 write_script() {
 	{ echo '#!/bin/sh' && cat; } >"$1" && chmod +x "$1"
+}
+
+# write_bolt PATH: a stand-in for llvm-bolt that tells the real one's version, and goes on with the
+# body from standard input.  There, "$bolt" is the real one.
+write_bolt() {
+	{
+		echo "bolt='$("$TOP/scripts/find-bolt")'"
+		echo '[ "$1" != --version ] || exec "$bolt" --version'
+		cat
+	} | write_script "$1"
 }
 
 test_lazy_prereq BOLT 'llvm-bolt is not installed' '"$TOP/scripts/find-bolt"'

@@ -1,43 +1,42 @@
 /* What the steps of a round share.  They all run in the loop's directory. */
 #pragma once
 
-#include "lib/base/vec.h"
-#include "ocolos-loop/run/find_tools.h"
-#include "ocolos-loop/metric.h"
-#include "ocolos-loop/state.h"
-
-/* The directory holds these files, two of each kind of half, STATE_FILE, logs and NAME.bolt. */
-#define MERGED_PROFILE "merged.fdata"     /* this round with the decayed earlier ones */
-#define KEPT_PROFILE "in-use.fdata"       /* what NAME.bolt was made from */
-#define REJECTED_PROFILE "rejected.fdata" /* what the last layout to be undone was made from */
-#define NEW_LAYOUT "layout.new"
-#define PERF_DATA "perf.data"
-
-enum sampler { SAMPLER_AUTO, SAMPLER_PERF, SAMPLER_LBRSAMPLE };
-
-struct options {
-	pid_t pid;
-	uint64_t rounds; /* 0 for no limit */
-	double duration, interval;
-	double decay, drift;
-	uint64_t min_branches;
-	int niceness;
-	enum sampler sampler;
-	const char *overhead; /* lbrsample's; NULL for its default */
-	const char *metric, *directory, *bolt;
-	VEC(const char *) bolt_options;
-	bool always_swap, verbose;
-};
+#include "ocolos-loop/service/sampler.h"
+#include "ocolos-loop/service/swap.h"
+#include "ocolos-loop/workdir.h"
 
 struct loop {
 	const struct options *options;
 	struct tools tools;
-	struct target target;
-	struct state state;
-	struct metric metric;
-	enum sampler sampler;
-	int directory;
-	char *original;    /* the path to the target's executable, for this round */
-	char *kept_layout; /* NAME.bolt */
-	char *bolt_flags;  /* one a line */
+	char *start_directory; /* where --metric runs */
+	struct workdir workdir;
+	struct catalog catalog;
+	struct roster roster;
+	struct swapper swapper;
+	struct sampler sampler;
+	bool is_ready;  /* loop_get_ready() has succeeded */
+	bool has_proof; /* of the layouts that are kept now, or it was found that there can be none
+			 */
 };
+
+/* Finds the tools and the service, and touches nothing.  The loop must not move afterwards. */
+MUST_CHECK bool loop_init(struct loop *loop, const struct options *options);
+void loop_deinit(struct loop *loop);
+
+/*
+ * Enters the directory and takes the processes.  From now on every wait follows the service, and
+ * gives known builds their saved layouts.
+ */
+MUST_CHECK bool loop_begin(struct loop *loop);
+
+/*
+ * Checks, once, all that would otherwise come out only after sampling, and chooses the sampler.
+ * The service must have a process.
+ */
+MUST_CHECK bool loop_get_ready(struct loop *loop);
+
+/* Gives a build its original, so that it is profiled and laid out from now on. */
+MUST_CHECK bool loop_take_on(struct loop *loop, struct build *build);
+
+/* Writes the state, if it has changed. */
+MUST_CHECK bool loop_save(struct loop *loop);

@@ -2,11 +2,32 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <string.h>
 
-#include "lib/base/alloc.h"
+#include "lib/base/file.h"
 #include "lib/base/output.h"
+#include "lib/proc/procfs.h"
 
 enum { STATE_VERSION = 1 };
+
+bool
+process_id_init(struct process_id *id, pid_t pid)
+{
+	AUTO_FREE char *boot = read_text_file("/proc/sys/kernel/random/boot_id", sizeof(id->boot));
+	struct proc_stat stat;
+
+	if (!boot || !proc_read_stat(pid, pid, &stat))
+		return false;
+	*id = (struct process_id){pid, stat.start_time};
+	memcpy(id->boot, boot, strnlen(boot, sizeof(id->boot) - 1));
+	return true;
+}
+
+bool
+process_ids_equal(const struct process_id *a, const struct process_id *b)
+{
+	return a->pid == b->pid && a->start_time == b->start_time && strcmp(a->boot, b->boot) == 0;
+}
 
 static bool
 parse(struct state *state, FILE *stream)

@@ -4,8 +4,10 @@
 #include "lib/base/diag.h"
 
 struct tools {
-	char *perf2fdata, *fdatamerge, *fdatadiff, *swap, *bolt;
+	char *perf2fdata, *fdatamerge, *swap, *bolt;
 	char *perf, *lbrsample; /* NULL if absent: either will do */
+	char *elfrecover;       /* NULL if absent: only stock files need it */
+	long bolt_release;      /* 0 if it is not known */
 };
 
 /*
@@ -13,4 +15,9 @@ struct tools {
  * not NULL, else $LLVM_BOLT, else on PATH, else the newest under /usr/lib.
  */
 MUST_CHECK bool tools_find(struct tools *tools, const char *bolt);
+/* Only what a rollback needs. */
+MUST_CHECK bool tools_find_swap(struct tools *tools);
 void tools_deinit(struct tools *tools);
+
+/* Sets bolt_release.  Fails if BOLT cannot be started, or if its output cannot be swapped in. */
+MUST_CHECK bool tools_check_bolt(struct tools *tools);

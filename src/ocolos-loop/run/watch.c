@@ -4,19 +4,24 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "lib/base/alloc.h"
+#include "lib/base/clock.h"
 
-enum { LONGEST_POLL_MS = 60 * 1000 };
+static const double TICK_SECONDS = 0.25;
 
 static int signals = -1;
-static int target = -1;
 static const char *ending;
 
+static struct {
+	void (*call)(void *context);
+	void *context;
+	double due;
+} ticker;
+
 bool
-watch_init(int target_pidfd)
+watch_init(void)
 {
 	static const int requests[] = {SIGINT, SIGTERM, SIGHUP};
 	sigset_t set;
@@ -32,43 +37,60 @@ watch_init(int target_pidfd)
 	signal(SIGCHLD, SIG_DFL);
 	sigaddset(&set, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &set, NULL);
-	target = target_pidfd;
 	signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
 	return signals >= 0 || fail_errno("cannot watch for signals");
+}
+
+void
+watch_end(const char *reason)
+{
+	ending = ending ?: reason;
+}
+
+void
+watch_on_tick(void (*tick)(void *context), void *context)
+{
+	ticker.call = tick;
+	ticker.context = context;
 }
 
 double
 watch_clock(void)
 {
-	struct timespec now;
+	return (double)clock_now() / SECOND;
+}
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+static void
+take_news(int patience_ms)
+{
+	struct pollfd event = {.fd = signals, .events = POLLIN};
+	struct signalfd_siginfo received;
+
+	if (poll(&event, 1, patience_ms) <= 0)
+		return;
+	while (read(signals, &received, sizeof(received)) == sizeof(received))
+		if (received.ssi_signo != SIGCHLD)
+			watch_end("interrupted");
 }
 
 void
 watch_wait(double deadline)
 {
-	struct pollfd events[] = {{.fd = signals, .events = POLLIN},
-				  {.fd = target, .events = POLLIN}};
-	const double left_ms = ceil((deadline - watch_clock()) * 1e3);
-	struct signalfd_siginfo received;
+	const double now = watch_clock();
 
-	if (poll(events, ARRAY_SIZE(events), (int)fmax(0, fmin(left_ms, LONGEST_POLL_MS))) <= 0)
+	if (now < ticker.due) {
+		take_news((int)ceil(1e3 * fmax(0, fmin(deadline, ticker.due) - now)));
 		return;
-	while (read(signals, &received, sizeof(received)) == sizeof(received))
-		if (received.ssi_signo != SIGCHLD && !ending)
-			ending = "interrupted";
-	if (events[1].revents) {
-		ending = "the target has ended";
-		target = -1;
 	}
+	ticker.due = now + TICK_SECONDS;
+	if (ticker.call && !ending)
+		ticker.call(ticker.context);
 }
 
 const char *
 watch_ending(void)
 {
-	watch_wait(0);
+	take_news(0);
 	return ending;
 }
 

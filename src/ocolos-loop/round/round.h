@@ -3,5 +3,5 @@
 
 #include "ocolos-loop/loop.h"
 
-/* Prints one line on standard output, whatever happens.  Returns false if a step failed. */
+/* Prints one line on standard output, whatever happens.  Returns false if the round failed. */
 bool round_run(struct loop *loop);

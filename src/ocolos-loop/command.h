@@ -1,1 +1,0 @@
-#include "ocolos-loop/run/command.h"

@@ -1,0 +1,79 @@
+#!/bin/sh
+# ocolos-loop on stripped files and libraries, and the first round's haste.
+# shellcheck disable=SC2034
+. "$(dirname "$0")/test-lib.sh"
+. "$TOP/t/loop-lib.sh"
+
+busy_child() {
+	for child in $(children_of "$target"); do
+		[ "$(cat "/proc/$child/comm")" != busy ] || echo "$child"
+	done
+}
+
+test_expect_success ATTACH,BOLT 'a stripped file is recovered once, even if it was deleted' '
+	build_phases -s -pie -fPIE &&
+	start_target ./phases &&
+	rm phases &&
+	loop_until "generation 1" --dir stock --verbose 2>first &&
+	test_grep elfrecover first &&
+	loop_until steady --dir stock --verbose 2>second &&
+	test_grep ! elfrecover second &&
+	target_works &&
+	kill "$target" &&
+	start_target stock/phases.bolt
+'
+
+test_expect_success ATTACH,BOLT 'a layout whose pointers were guessed is not offered as a program' '
+	build_phases -s -no-pie -fno-pie &&
+	start_target ./phases &&
+	loop_until "generation 1" --dir guessed &&
+	test ! -e guessed/phases.bolt &&
+	test -s guessed/phases.layout &&
+	test ! -x guessed/phases.layout &&
+	target_works
+'
+
+test_expect_success ATTACH,BOLT 'a hot library is laid out, unless the options say otherwise' '
+	copy_workers &&
+	start_service bin/client &&
+	target=$(busy_child) &&
+	loop --dir libraries --rounds 1 --no-libraries &&
+	test_grep ! libwork rounds &&
+	loop --dir libraries --rounds 1 --library libother 2>err &&
+	test_grep "no process maps a library called .libother." err &&
+	test_grep ! libwork rounds &&
+	is_original "$target" &&
+
+	start_loop --dir libraries &&
+	wait_until has_rounds 1 "^round [0-9]*: [0-9]* branches: too few.*; libwork.so: .* swapped" &&
+	wait_until has_rounds 1 "libwork.so: .*steady" &&
+	stop_loop &&
+	ls libraries/builds >builds &&
+	test "$(cut -d- -f1 builds)" = libwork.so &&
+	is_swapped "$target" &&
+	target_works &&
+
+	ocolos-loop --pid "$target" --rollback &&
+	is_original "$target" &&
+	loop --dir libraries --rounds 1 --library libwork &&
+	is_swapped "$target"
+'
+
+test_expect_success ATTACH,BOLT 'the first round ends when its profile is good enough' '
+	start_target &&
+	ocolos-loop --pid "$target" --dir hasty --rounds 1 --overhead 20 --verbose >rounds 2>shown &&
+	test_grep swapped rounds &&
+	sampled=$(sed -n "s/.*lbrsample --duration \([0-9.]*\).*/\1/p" shown | awk "{ s += \$1 } END { print s }") &&
+	test_number "$sampled" "<=" 15
+'
+
+test_expect_success ATTACH,BOLT 'functions that a sparse first profile missed are picked up' '
+	start_target &&
+	loop_until swapped --dir sparse &&
+	test_grep ! second_work sparse/in-use.fdata &&
+	kill -USR1 "$target" &&
+	loop_until swapped --dir sparse --drift 1 --decay 0.99 --duration 2 &&
+	test_grep second_work sparse/in-use.fdata
+'
+
+test_done
