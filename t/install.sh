@@ -36,13 +36,14 @@ loop_runs() {
 }
 
 has_every_part() {
-	for tool in batdump batrev fdatadiff fdatamerge lbrmap lbrsample ocolos-loop ocolos-swap \
-		perf2fdata; do
+	for tool in batdump batrev elfrecover fdatadiff fdatamerge lbrmap lbrsample ocolos-loop \
+		ocolos-swap perf2fdata; do
 		"$prefix/bin/$tool" --version | grep -F "$version" &&
 			ls -L "$prefix/share/man/man1/$tool".1* \
 				"$prefix/share/bash-completion/completions/$tool" || return
 	done
-	ls "$prefix"/share/man/man7/ocolos.7*
+	ls "$prefix"/share/man/man7/ocolos.7* &&
+		grep "^ExecStart=/.*/bin/ocolos-loop " "${prefix%/usr}/lib/systemd/system/ocolos-loop@.service"
 }
 
 test_expect_success 'setup' '
