@@ -6,8 +6,6 @@
 
 #include "ocolos-swap/process/process.h"
 
-#define LOAD_PER_OBJECT
-
 struct load_options {
 	const char *store;    /* NULL for the default */
 	const char *original; /* NULL to look for it */

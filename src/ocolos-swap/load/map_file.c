@@ -205,12 +205,13 @@ map_file(struct process *process, const struct store *store, const char *name, u
 {
 	AUTO(close_fd) int fd = store_open_file(store, name);
 	struct errand errand = {store, name, fd, address, size, (uint64_t)protection};
+	const bool ran = fd >= 0 && remote_run(process, open_and_map, &errand);
 
-	if (fd < 0 || !remote_run(process, open_and_map, &errand) || !objects_update(process))
+	if (!ran || errand.is_taken)
+		store_remove(store, name);
+	if (!ran || !objects_update(process))
 		return false;
-	if (!errand.is_taken)
-		return true;
-	store_remove(store, name);
-	return fail_as(FAILURE_BUSY, "process %d took the address of %s first; try again",
+	return !errand.is_taken ||
+	       fail_as(FAILURE_BUSY, "process %d took the address of %s first; try again",
 		       process->pid, name);
 }

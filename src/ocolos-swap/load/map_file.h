@@ -8,8 +8,9 @@ MUST_CHECK bool map_file_check(const struct process *process, const struct store
 			       uint64_t size);
 
 /*
- * Maps the start of the file over a free range, and reads the process's objects again.  The target
- * may have taken the range since it was chosen, which is a failure of the kind FAILURE_BUSY.
+ * Maps the start of the file over a free range, and reads the process's objects again.  A failure
+ * removes the file.  The target may have taken the range since it was chosen, which is a failure of
+ * the kind FAILURE_BUSY.
  */
 MUST_CHECK bool map_file(struct process *process, const struct store *store, const char *name,
 			 uint64_t address, uint64_t size, int protection);

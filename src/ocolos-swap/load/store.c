@@ -294,7 +294,7 @@ highest_number(const struct process *process, const struct object *object)
 	return highest;
 }
 
-/* A file that a killed swap left may be about to be mapped, so its name is never used again. */
+/* A file from before an exec, or from a killed swap, may be in use though it is not mapped here. */
 char *
 store_unused_name(const struct store *store, const struct process *process,
 		  const struct object *object)

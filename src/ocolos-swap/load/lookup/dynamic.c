@@ -4,58 +4,23 @@
 
 #include "lib/bolt/generation_note.h"
 #include "ocolos-swap/load/address.h"
+#include "ocolos-swap/load/lookup/debugger.h"
 #include "ocolos-swap/load/lookup/hooks.h"
-#include "ocolos-swap/load/lookup/static_tables.h"
 #include "ocolos-swap/load/map_file.h"
 #include "ocolos-swap/load/remote_call.h"
 
 #define LIBRARY_NAME "ocolos-lookup.so"
 
-enum { CHAINED_NAMESPACES = 2 }; /* the version of struct r_debug that has a `next` */
-
 extern const uint8_t lookup_library[], lookup_library_end[];
 
 /* What the process has of ours, and of its dynamic linker's. */
 struct lookup {
-	uint64_t debug_entry; /* the address of DT_DEBUG's value; 0 if there is none */
-	uint64_t debug_address;
-	struct registry_namespace debug; /* what that points to */
+	struct debug_anchor debug;
 	struct hooks hooks;
 	const struct object *library; /* NULL while it is yet to be mapped */
 	uint64_t registry;
 	uint64_t last_entry, free_entry; /* the first is 0 while there is none */
 };
-
-static uint64_t
-find_debug_entry(const struct object *executable)
-{
-	const Elf64_Phdr *const dynamic = first_segment(executable->image, PT_DYNAMIC);
-
-	if (!dynamic)
-		return 0;
-	struct cursor cursor = cursor_over(image_bytes_at(executable->image, dynamic->p_vaddr));
-	for (uint64_t tag; (tag = cursor_u64(&cursor)) != DT_NULL; cursor_u64(&cursor))
-		if (tag == DT_DEBUG)
-			return executable->bias + dynamic->p_vaddr + cursor.offset;
-	return 0;
-}
-
-static bool
-read_debug(struct lookup *lookup, const struct process *process)
-{
-	struct registry_namespace *const debug = &lookup->debug;
-
-	lookup->debug_entry = find_debug_entry(process->executable);
-	if (lookup->debug_entry &&
-	    !process_read(process, lookup->debug_entry, &lookup->debug_address,
-			  sizeof(lookup->debug_address)))
-		return false;
-	return !lookup->debug_address ||
-	       (process_read(process, lookup->debug_address, debug,
-			     offsetof(struct registry_namespace, next)) &&
-		((uint32_t)debug->version < CHAINED_NAMESPACES ||
-		 process_read(process, lookup->debug_address, debug, sizeof(*debug))));
-}
 
 /* A killed swap may have left a copy that was never filled in. */
 static void
@@ -82,8 +47,8 @@ lookup_read(struct lookup *lookup, const struct process *process)
 {
 	*lookup = (struct lookup){0};
 	find_library(lookup, process);
-	return read_debug(lookup, process) &&
-	       hooks_find(&lookup->hooks, process, lookup->debug.first_link);
+	return debug_anchor_read(&lookup->debug, process) &&
+	       hooks_find(&lookup->hooks, process, lookup->debug.first.first_link);
 }
 
 /* A trampoline holds the C library's own references to its data. */
@@ -138,30 +103,22 @@ find_entry(struct lookup *lookup, const struct process *process, const struct ob
 		process->pid);
 }
 
-static uint64_t
-segment_address(const struct object *object, uint32_t type)
-{
-	const Elf64_Phdr *const segment = first_segment(object->image, type);
-
-	return segment ? object->bias + segment->p_vaddr : 0;
-}
-
 static bool
 describe(const struct object *object, struct registry_entry *ret)
 {
 	const struct image *const image = object->image;
+	const Elf64_Phdr *const unwind = image_segment_by_type(image, PT_GNU_EH_FRAME);
 	const struct section *const section = image_section_by_name(image, GENERATION_SECTION);
 	AUTO(generation_note_deinit) struct generation_note note = {0};
 
 	if (section && !generation_note_read(&note, image))
 		return false;
 	*ret = (struct registry_entry){
-		.link = {.bias = object->bias, .dynamic = segment_address(object, PT_DYNAMIC)},
 		.start = object->mapping.start,
 		.end = object->mapping.end,
 		.segments = object->mapping.start + image->header.e_phoff,
 		.segment_count = image->segments.count,
-		.eh_frame_header = segment_address(object, PT_GNU_EH_FRAME),
+		.eh_frame_header = unwind ? object->bias + unwind->p_vaddr : 0,
 		.fragment_count = note.fragments.count,
 		.owner_bias = note.executable_bias,
 	};
@@ -185,8 +142,8 @@ add_entry(struct lookup *lookup, struct process *process, const struct object *o
 	if (is_present)
 		return true;
 	const uint64_t address = lookup->free_entry;
-	entry.link.name = address + offsetof(struct registry_entry, path);
-	entry.link.previous = lookup->last_entry;
+	entry.link = debug_link_of(object, address + offsetof(struct registry_entry, path),
+				   lookup->last_entry);
 	entry.size = (uint32_t)roundup(offsetof(struct registry_entry, path) + strlen(path) + 1,
 				       sizeof(uint64_t));
 	buffer_put(&bytes, &entry, offsetof(struct registry_entry, path));
@@ -215,7 +172,7 @@ start_registry(const struct lookup *lookup, struct process *process)
 {
 	const uint64_t version = REGISTRY_VERSION;
 	const uint64_t first = lookup->registry + offsetof(struct registry, program);
-	struct registry_namespace both[2] = {lookup->debug, lookup->debug};
+	struct debug_namespace both[2] = {lookup->debug.first, lookup->debug.first};
 	uint64_t present;
 
 	if (!process_read(process, lookup->registry, &present, sizeof(present)))
@@ -227,8 +184,9 @@ start_registry(const struct lookup *lookup, struct process *process)
 	both[0].next = first + sizeof(*both);
 	both[1].first_link = 0;
 	const struct remote_write writes[] = {
-		{first, both, lookup->debug_address == first ? 0 : sizeof(both)},
-		{lookup->debug_entry, &first, lookup->debug_address ? sizeof(first) : 0},
+		{first, both, lookup->debug.address == first ? 0 : sizeof(both)},
+		{lookup->debug.entry, &first,
+		 lookup->debug.entry && lookup->debug.address ? sizeof(first) : 0},
 		{lookup->registry, &version, sizeof(version)},
 	};
 	return remote_write_all(process, writes, ARRAY_SIZE(writes));

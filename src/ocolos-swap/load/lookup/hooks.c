@@ -67,7 +67,7 @@ find_dl_addr(const struct object *libc)
 static bool
 is_linked(const struct process *process, uint64_t first_link, const struct object *object)
 {
-	struct registry_link link = {.next = first_link};
+	struct debug_link link = {.next = first_link};
 
 	for (int i = 0; i < MOST_LINKS && link.next; i++)
 		if (!process_read(process, link.next, &link, sizeof(link)) ||

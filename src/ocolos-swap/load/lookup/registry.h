@@ -20,17 +20,17 @@ enum hook { HOOK_ITERATE_PHDR, HOOK_FIND_OBJECT, HOOK_DL_ADDR, HOOK_DLADDR, HOOK
 enum { TRAMPOLINE_BYTES = 32 };
 
 /* The public part of a struct link_map. */
-struct registry_link {
+struct debug_link {
 	uint64_t bias, name, dynamic, next, previous;
 };
 
 /* A struct r_debug of version 2, which debuggers follow from one name space to the next. */
-struct registry_namespace {
+struct debug_namespace {
 	uint64_t version, first_link, breakpoint, state, loader, next;
 };
 
 struct registry_entry {
-	struct registry_link link;
+	struct debug_link link;
 	uint64_t start, end;
 	uint64_t segments, segment_count, eh_frame_header;
 	uint64_t fragments, fragment_count, owner_bias; /* from the generation's note */
@@ -42,6 +42,6 @@ struct registry_entry {
 struct registry {
 	uint64_t version; /* 0 until a tracer has filled this in */
 	uint8_t trampolines[HOOK_COUNT][TRAMPOLINE_BYTES];
-	struct registry_namespace program, generations;
+	struct debug_namespace program, generations;
 	/* The entries follow.  The first describes ocolos-lookup.so itself. */
 };

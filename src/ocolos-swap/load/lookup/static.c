@@ -4,6 +4,7 @@
 
 #include "lib/arch/arch.h"
 #include "lib/base/buffer.h"
+#include "ocolos-swap/load/lookup/debugger.h"
 #include "ocolos-swap/load/lookup/static_tables.h"
 #include "ocolos-swap/load/map_file.h"
 #include "ocolos-swap/process/pause.h"
@@ -79,7 +80,7 @@ points_to_segments(const struct process *process, uint64_t value)
 {
 	const struct object *const executable = process->executable;
 	const struct mapping *const tables = tables_containing(process, value);
-	const Elf64_Phdr *const first = first_segment(executable->image, PT_LOAD);
+	const Elf64_Phdr *const first = image_segment_by_type(executable->image, PT_LOAD);
 
 	return value == (tables ? tables->start
 				: executable->bias + first->p_vaddr - first->p_offset +
@@ -124,37 +125,41 @@ link_in_digests(const struct process *process, uint64_t array)
 	return 0;
 }
 
+static bool
+points_to_search_table(const struct process *process, uint64_t value)
+{
+	const struct mapping *const tables = tables_containing(process, value);
+
+	return tables && value == tables->start + static_tables_header_offset(process->executable);
+}
+
 /* It is marked as empty or is of our making, and the array of the other digests is named nearby. */
 static void
 inspect_for_digest(struct holders *holders, uint64_t address, const uint64_t *word)
 {
-	const bool is_empty =
-		word[0] == UINT64_MAX && word[1] == UINT64_MAX && !word[2] && !word[3];
+	static const struct digest empty = {UINT64_MAX, UINT64_MAX};
+	uint64_t link = 0;
 
-	if (!is_empty && !tables_containing(holders->process, word[3]))
+	if (memcmp(word, &empty, sizeof(empty)) != 0 &&
+	    !points_to_search_table(holders->process, word[3]))
 		return;
-	for (int i = -NEARBY; i <= NEARBY; i++) {
-		const uint64_t link = link_in_digests(holders->process, word[i]);
-
-		/* Our own pointer to the program headers has no link map two words before it. */
-		if (link && (is_empty || !word[2] || word[2] == link) &&
-		    !points_to_segments(holders->process, word[3])) {
-			holders->link = link;
-			vec_push(&holders->digests, address);
-			return;
-		}
+	for (int i = -NEARBY; i <= NEARBY && !link; i++)
+		link = link_in_digests(holders->process, word[i]);
+	if (link) {
+		holders->link = link;
+		vec_push(&holders->digests, address);
 	}
 }
 
 static bool
-scan_segments(struct holders *holders, uint32_t type, uint32_t flags, inspector *inspect)
+scan_data(struct holders *holders, inspector *inspect)
 {
 	const struct object *const executable = holders->process->executable;
 
 	vec_for_each (segment, &executable->image->segments) {
 		const uint64_t start = executable->bias + segment->p_vaddr;
 
-		if (segment->p_type == type && (segment->p_flags & flags) &&
+		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_W) &&
 		    !scan(holders, (struct address_range){start, start + segment->p_memsz},
 			  inspect))
 			return false;
@@ -190,9 +195,9 @@ holders_find(struct holders *holders, const struct process *process)
 	const bool needs_digest = has_digests(executable->image);
 
 	*holders = (struct holders){.process = process};
-	if (!scan_segments(holders, PT_LOAD, PF_W, inspect_for_segments) ||
+	if (!scan_data(holders, inspect_for_segments) ||
 	    (!holders->of_segments.count && !scan_stack(holders)) ||
-	    (needs_digest && !scan_segments(holders, PT_LOAD, PF_W, inspect_for_digest)))
+	    (needs_digest && !scan_data(holders, inspect_for_digest)))
 		return false;
 	return (holders->of_segments.count && holders->digests.count == needs_digest) ||
 	       fail_as(FAILURE_UNSUPPORTED,
@@ -295,19 +300,25 @@ static_lookup_update(struct process *process, struct store *store)
 	size_t count;
 	const struct address_range span = span_of_generations(process, &count);
 	AUTO_FREE char *name = xasprintf(TABLES_NAME "%zu", count);
+	struct debug_anchor debug;
 	uint64_t address;
 
-	if (!holders_find(&holders, process) || !static_tables_init(&tables, process, span) ||
+	if (!holders_find(&holders, process) || !debug_anchor_read(&debug, process) ||
+	    !static_tables_init(&tables, process, span) ||
 	    !map_tables(process, store, &tables, name, &address))
 		return false;
 	vec_for_each (holder, &holders.of_segments)
 		add_write(&writes, process, *holder, address);
 	vec_for_each (digest, &holders.digests) {
 		add_write(&writes, process, *digest + offsetof(struct digest, eh_frame_header),
-			  address + static_tables_header_offset(&tables));
+			  address + static_tables_header_offset(process->executable));
 		add_write(&writes, process, *digest + offsetof(struct digest, link), holders.link);
 		add_write(&writes, process, *digest + offsetof(struct digest, end), span.end);
 		add_write(&writes, process, *digest + offsetof(struct digest, start), span.start);
 	}
+	if (debug.address)
+		add_write(&writes, process,
+			  debug.address + offsetof(struct debug_namespace, first_link),
+			  address + static_tables_links_offset(&tables));
 	return !writes.count || pause_and_write(process, writes.items, writes.count);
 }

@@ -3,6 +3,7 @@
 #include "lib/arch/arch.h"
 #include "lib/base/buffer.h"
 #include "lib/elf/eh_frame.h"
+#include "ocolos-swap/load/lookup/debugger.h"
 
 enum { PT_PROPERTY = 0x6474e553, HEADER_BYTES = 12, ROW_BYTES = 8 };
 
@@ -24,7 +25,7 @@ read_distance(struct cursor *cursor)
 static bool
 add_rows(struct static_tables *tables, const struct object *object)
 {
-	const Elf64_Phdr *const segment = first_segment(object->image, PT_GNU_EH_FRAME);
+	const Elf64_Phdr *const segment = image_segment_by_type(object->image, PT_GNU_EH_FRAME);
 
 	if (!segment)
 		return true;
@@ -80,8 +81,10 @@ static_tables_init(struct static_tables *tables, const struct process *process,
 	if (!add_rows(tables, executable))
 		return false;
 	vec_for_each (slot, &process->objects) {
-		const struct object *const object = *slot;
+		struct object *const object = *slot;
 
+		if (object->role == OBJECT_GENERATION && object->image)
+			vec_push(&tables->generations, object);
 		if (object->image && object->code.start >= span.start &&
 		    object->code.end <= span.end && !add_rows(tables, object))
 			return false;
@@ -94,18 +97,50 @@ void
 static_tables_deinit(struct static_tables *tables)
 {
 	vec_deinit(&tables->rows);
+	vec_deinit(&tables->generations);
 }
 
 uint64_t
-static_tables_header_offset(const struct static_tables *tables)
+static_tables_header_offset(const struct object *executable)
 {
-	return tables->executable->image->segments.count * sizeof(Elf64_Phdr);
+	return executable->image->segments.count * sizeof(Elf64_Phdr);
+}
+
+uint64_t
+static_tables_links_offset(const struct static_tables *tables)
+{
+	return static_tables_header_offset(tables->executable) + HEADER_BYTES +
+	       tables->rows.count * ROW_BYTES;
+}
+
+/* Each is followed by its path.  Debuggers take the first for the program. */
+static void
+write_links(const struct static_tables *tables, uint64_t address, struct buffer *out)
+{
+	uint64_t previous = 0;
+
+	for (size_t i = 0; i <= tables->generations.count; i++) {
+		const struct object *const object =
+			i ? tables->generations.items[i - 1] : tables->executable;
+		const char *const path = i ? object->mapping.path : "";
+		const uint64_t here = address + out->size;
+		struct debug_link link = debug_link_of(object, here + sizeof(link), previous);
+
+		if (i < tables->generations.count)
+			link.next = link.name + strlen(path) + 1;
+		buffer_put(out, &link, sizeof(link));
+		buffer_put_string(out, path);
+		previous = here;
+	}
 }
 
 uint64_t
 static_tables_size(const struct static_tables *tables)
 {
-	return static_tables_header_offset(tables) + HEADER_BYTES + tables->rows.count * ROW_BYTES;
+	AUTO(buffer_deinit) struct buffer links = {0};
+
+	write_links(tables, 0, &links);
+	return static_tables_links_offset(tables) + links.size;
 }
 
 static void
@@ -113,15 +148,15 @@ write_segments(const struct static_tables *tables, uint64_t address, struct buff
 {
 	const struct image *const image = tables->executable->image;
 	const uint64_t bias = tables->executable->bias;
-	const uint64_t header = static_tables_header_offset(tables);
+	const uint64_t header = static_tables_header_offset(tables->executable);
 
 	for (size_t i = 0; i < image->segments.count; i++) {
 		Elf64_Phdr segment = image->segments.items[i];
 
 		if (i == spare_segment(image, 0))
-			segment = (Elf64_Phdr){PT_GNU_EH_FRAME, PF_R,
-					       .p_vaddr = address + header - bias,
-					       .p_memsz = static_tables_size(tables) - header};
+			segment = (Elf64_Phdr){
+				PT_GNU_EH_FRAME, PF_R, .p_vaddr = address + header - bias,
+				.p_memsz = static_tables_links_offset(tables) - header};
 		else if (i == spare_segment(image, 1))
 			segment = (Elf64_Phdr){PT_LOAD, PF_R | PF_X,
 					       .p_vaddr = tables->span.start - bias,
@@ -136,7 +171,7 @@ write_segments(const struct static_tables *tables, uint64_t address, struct buff
 void
 static_tables_write(const struct static_tables *tables, uint64_t address, struct buffer *out)
 {
-	const uint64_t header = address + static_tables_header_offset(tables);
+	const uint64_t header = address + static_tables_header_offset(tables->executable);
 
 	write_segments(tables, address, out);
 	buffer_put(out, version_and_encodings, sizeof(version_and_encodings));
@@ -146,4 +181,5 @@ static_tables_write(const struct static_tables *tables, uint64_t address, struct
 		buffer_put_uint(out, row->code - header, 4);
 		buffer_put_uint(out, row->record - header, 4);
 	}
+	write_links(tables, address, out);
 }
