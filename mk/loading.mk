@@ -14,7 +14,7 @@ $(LOOKUP_LIBRARY): $(LOOKUP)/library/lookup.c $(LOOKUP)/library/lookup.lds $(LOO
 $(BUILD)/$(LOOKUP)/embedded.o: $(LOOKUP_LIBRARY)
 $(BUILD)/$(LOOKUP)/embedded.o: ALL_CPPFLAGS += -DLOOKUP_LIBRARY='"$(LOOKUP_LIBRARY)"'
 
-# Old releases of glibc for t/t5315, from conda-forge.  This takes micromamba.
+# Old releases of glibc for t/t5315, and an unwinder that runs on them.  This takes micromamba.
 OLD_GLIBC = 2.17 2.28 2.34
 TEST_SYSROOTS ?= $(abspath build/sysroots)
 export TEST_SYSROOTS
@@ -23,4 +23,4 @@ export TEST_SYSROOTS
 old-glibc: $(addprefix $(TEST_SYSROOTS)/,$(OLD_GLIBC))
 
 $(TEST_SYSROOTS)/%:
-	micromamba create -qy -p $@ -c conda-forge sysroot_linux-64=$* || { rm -rf $@; false; }
+	micromamba create -qy -p $@ -c conda-forge sysroot_linux-64=$* libgcc || { rm -rf $@; false; }

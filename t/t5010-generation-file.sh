@@ -69,8 +69,20 @@ test_expect_success BOLT22 'readelf finds nothing wrong, and no code is writable
 test_expect_success BOLT22 'symbols name the moved functions and their cold parts' '
 	for name in victim_direct victim_direct.cold.0 victim_catch.cold; do
 		test "$(address_of app.gen $name)" = "$(address_of oracle $name)" || return 1
-	done &&
-	test_expect_code 1 address_of app.gen victim_goto
+	done
+'
+
+test_expect_success BOLT22 'no symbol names what BOLT moved and the generation leaves' '
+	cat >left.c <<-\EOF &&
+	int transacts(void) { return __builtin_ia32_xbegin() == -1u ? 1 : 2; }
+	int main(int argc, char **argv) { return argc > 5 ? *argv[5] : 0; }
+	EOF
+	gcc -O2 -mrtm left.c -Wl,--emit-relocs -no-pie -o left &&
+	bolt_plain 22 left left.bolt -enable-bat &&
+	test "$(address_of left.bolt transacts)" != "$(address_of left transacts)" &&
+	make-generation left left.bolt 0 0x2000000 left.gen >left.plan &&
+	test_grep "^left transaction transacts$" left.plan && address_of left.gen main &&
+	test_expect_code 1 address_of left.gen transacts
 '
 
 test_expect_success BOLT22 'the file carries the plan and BAT' '
@@ -79,6 +91,16 @@ test_expect_success BOLT22 'the file carries the plan and BAT' '
 	section_bytes app.bolt .note.bolt_bat >expect &&
 	section_bytes app.gen .note.bolt_bat >actual &&
 	cmp expect actual
+'
+
+test_expect_success BOLT22 'the function map is loaded, and the source depends on no address' '
+	readelf -lW app.gen >segments && test_grep "^ +00 .* \.note\.ocolos\.generation" segments &&
+	make-generation "$app" app.bolt 0 0x4000000 elsewhere.gen >/dev/null &&
+	make-generation -H "$app" app.bolt 0 0x4000000 huge.gen >/dev/null &&
+	for file in app elsewhere huge; do
+		section_bytes $file.gen .note.ocolos.source >$file.source || return 1
+	done &&
+	cmp app.source elsewhere.source && ! cmp -s app.source huge.source
 '
 
 test_expect_success BOLT22 'the build-id follows from the contents' '

@@ -2,11 +2,14 @@
 # Swaps in the situations that make them hard.
 . "$(dirname "$0")/test-lib.sh"
 . "$TOP/t/swap-lib.sh"
+. "$TOP/t/load-lib.sh"
 
 test_optional_prereq IO_URING 'the kernel offers no io_uring' \
 	'"$(swap_fixture hazards gcc pie)/app" io-uring </dev/null'
 test_optional_prereq USERFAULTS 'may not use userfaultfd' \
 	'"$(swap_fixture hazards gcc pie)/app" in-kernel </dev/null'
+test_optional_prereq HUGE_TMPFS 'the kernel has no huge pages for tmpfs' \
+	'grep -v "\[deny\]" /sys/kernel/mm/transparent_hugepage/shmem_enabled'
 
 in_state() {
 	test "$(sed 's/.*) \(.\).*/\1/' "/proc/$pid"/task/*/stat | sort -u)" = "$1"
@@ -18,40 +21,34 @@ test_expect_success ATTACH,BOLT22 'an idle program is swapped, and its sleep goe
 '
 
 test_expect_success ATTACH,BOLT22 'a busy thread keeps its registers, flags, red zone and errno' '
-	start_hazards busy &&
-	for round in 1 2 3 4 5 6 7 8; do
-		swap "$layouts/c1" && hazards_run "app.gen$round.so" || return 1
-	done &&
-	finish_target
+	start_hazards busy && loads_repeatedly 8 && finish_target
 '
 
 test_expect_success ATTACH,BOLT22 'a thread whose first frame has moved can be borrowed again' '
 	start_hazards && bolt_evenly "$app/app" 22 "^_start$|^main$|hazard" outermost &&
 	swap outermost && test "$(reported frames_moved)" -ge 1 &&
 	swap --status && test_grep "^moved _start$" report &&
-	swap outermost && hazards_run app.gen2.so && finish_target
+	swap_anew outermost && hazards_run app.gen2.so && finish_target
 '
 
-test_expect_success ATTACH,BOLT22 'no thread is borrowed inside malloc' '
+test_expect_success ATTACH,BOLT22 'a thread can be borrowed inside malloc' '
 	export MALLOC_ARENA_MAX=1 && test_when_finished "unset MALLOC_ARENA_MAX" &&
 	start_hazards busy allocate allocate no-main &&
-	for round in $(seq 10); do swap "$layouts/c1" || return 1; done &&
-	hazards_run app.gen10.so && finish_target
+	loads_repeatedly 10 && finish_target
 '
 
-test_expect_success ATTACH,BOLT22 'nor inside an allocator that is part of the program' '
-	app=$(swap_fixture hazards gcc pie -DOWN_ALLOCATOR) && layouts=$(layouts_fixture "$app" 22) &&
-	start_target "$app/app" busy allocate no-main &&
-	for round in $(seq 10); do swap "$layouts/c1" || return 1; done &&
-	hazards_run app.gen10.so && finish_target
+test_expect_success ATTACH,BOLT22 'and inside an allocator that is part of a stripped program' '
+	app=$(swap_fixture hazards gcc pie -DOWN_ALLOCATOR) && probe=$(address_of "$app/app" hazard_probe) &&
+	strip -o app "$app/app" && elfrecover -o app.orig app && layouts=$PWD &&
+	build_layouts "$PWD/app.orig" 22 "^sub_$probe$" && start_target ./app busy allocate no-main &&
+	loads_repeatedly 10 && finish_target
 '
 
-test_expect_success ATTACH,BOLT22 'no thread is borrowed in a callback of the dynamic linker' '
-	start_hazards in-callback &&
-	test_refuses "safe to borrow" swap --timeout 0.5 "$layouts/c1" &&
-	test -z "$(find store/"$pid"-* -type f)" &&
-	hazards_run app && finish_target
-'
+for trait in in-callback loader-lock; do
+	test_expect_success ATTACH,BOLT22 "the dynamic linker's lock is no obstacle: $trait" '
+		start_hazards $trait && loads_repeatedly 2 && finish_target
+	'
+done
 
 test_expect_success ATTACH,BOLT22 'an entry that a signal handler will return into is left alone' '
 	start_hazards fault-in-entry sleep-in-entry && wait_until in_state S &&
@@ -65,16 +62,18 @@ test_expect_success ATTACH,BOLT22 'an entry that a signal handler will return in
 
 test_expect_success ATTACH,BOLT22 'no signal is lost or doubled' '
 	start_hazards signals &&
-	for round in $(seq 10); do swap "$layouts/c1" && swap --rollback || return 1; done &&
+	for round in $(seq 10); do swap_anew "$layouts/c1" && swap --rollback || return 1; done &&
 	finish_target
 '
 
-test_expect_success ATTACH,BOLT22 'a call that outlasts the time limit ends by itself' '
-	start_hazards loader-lock && dump_text >original &&
-	test_refuses "did not finish our call" swap --timeout 2 "$layouts/c1" &&
+test_expect_success ATTACH,BOLT22,SUPERVISION 'a call that outlasts the time limit ends by itself' '
+	start_hazards stall-openat && wait_until in_state S && dump_text >original &&
+	ls "/proc/$pid/fd" >before && set -- --ignore-seccomp "$layouts/c1" &&
+	test_refuses "did not finish our call" swap --timeout 1 "$@" && wait_until is_stalled &&
 	dump_text | cmp original - && grep -q "TracerPid:.0" "/proc/$pid/status" &&
-	echo >"/proc/$pid/fd/4" && hazards_run app && ask release &&
-	swap "$layouts/c1" && hazards_run app.gen2.so && finish_target
+	test_refuses "could be borrowed" swap --timeout 0.2 "$@" &&
+	echo >"/proc/$pid/fd/4" && hazards_run app && ls "/proc/$pid/fd" | test_cmp before - &&
+	swap "$@" && hazards_run app.gen1.so && finish_target
 '
 
 test_expect_success ATTACH,BOLT22 'no entry is written while a vfork child shares the memory' '
@@ -132,7 +131,7 @@ test_expect_success ATTACH,BOLT22 'three hundred parked frames move there and ba
 test_expect_success ATTACH,BOLT22 'a thread caught where its stack does not unwind is visited again' '
 	start_hazards flicker &&
 	for round in $(seq 10); do
-		swap "$layouts/c1" && cat report &&
+		swap_anew "$layouts/c1" && cat report &&
 		test "$(reported frames_moved) $(reported frames_left) $(reported stacks_unread)" = "1 0 0" ||
 		return 1
 	done &&
@@ -156,9 +155,29 @@ test_expect_success ATTACH,BOLT22 'a main thread that has exited is passed over'
 	swap --rollback && hazards_run app && finish_target
 '
 
-test_expect_success ATTACH,BOLT22 '--huge-pages gives huge pages, or says that it cannot' '
+# swap_huge_on MOUNT-OPTION...: a huge generation on such a file system, with its smaps in ./mapping.
+swap_huge_on() {
+	app=$(swap_fixture hazards gcc pie) && layouts=$(layouts_fixture "$app" 22) &&
+		mkdir -p volume &&
+		start_target unshare -m sh -c "mount $* none volume && exec $app/app" &&
+		swap --huge-pages --store "$PWD/volume/store" "$layouts/c1" 2>err &&
+		hazards_run app.gen1.so && sed -n "/gen1/,/^VmFlags/p" "/proc/$pid/smaps" >mapping &&
+		test_grep "^[0-9a-f]*[02468ace]00000-" mapping && test_grep "^Size: *2052 kB" mapping
+}
+
+test_expect_success ATTACH,BOLT22,MOUNTS,HUGE_TMPFS '--huge-pages gives huge pages' '
+	swap_huge_on -t tmpfs -o huge=always,mode=755 && test_cmp /dev/null err &&
+	test_grep "^ShmemPmdMapped: *2048 kB" mapping
+'
+
+test_expect_success ATTACH,BOLT22,MOUNTS 'or says that it cannot' '
+	swap_huge_on -t ramfs -o mode=755 && test_grep "no huge pages" err &&
+	test_grep ! "PmdMapped: *[1-9]" mapping
+'
+
+test_expect_success ATTACH,BOLT22 'on any file system, it warns exactly if it gave none' '
 	start_hazards && swap --huge-pages "$layouts/c1" 2>err && hazards_run app.gen1.so &&
-	{ grep "no huge pages" err || test_grep "^FilePmdMapped: *2048 kB" "/proc/$pid/smaps"; }
+	test $(($(grep -c "no huge pages" err) + $(grep -c "PmdMapped: *2048 kB" "/proc/$pid/smaps"))) = 1
 '
 
 test_done

@@ -2,6 +2,7 @@
 # What ocolos-swap refuses, and that a refusal leaves the target as it was.
 . "$(dirname "$0")/test-lib.sh"
 . "$TOP/t/swap-lib.sh"
+. "$TOP/t/load-lib.sh"
 
 test_optional_prereq FILTERS 'only an unconfined root may read seccomp filters' '
 	test "$(id -u)" -eq 0 && grep -q "^Seccomp:.0" /proc/self/status &&
@@ -83,12 +84,34 @@ test_expect_success ATTACH,BOLT22,STRACE 'a debugger is attached' '
 	swap "$layouts/c1" && finish_target
 '
 
-test_expect_success ATTACH,BOLT22 'another swap is at work' '
-	start_hazards loader-lock &&
-	spawn ocolos-swap --pid "$pid" --timeout 600 "$layouts/c1" 7>&- && first=$spawned &&
-	wait_until grep -q gen1 "/proc/$pid/maps" && wait_until grep -q "^202 " "/proc/$pid/syscall" &&
-	refuses "another ocolos-swap" swap "$layouts/c2" &&
+test_expect_success ATTACH,BOLT22,SUPERVISION 'another swap is at work' '
+	start_hazards stall-openat && wait_until grep -q "^7 " "/proc/$pid/syscall" &&
+	spawn ocolos-swap --pid "$pid" --ignore-seccomp --timeout 600 "$layouts/c1" 7>&- &&
+	first=$spawned && wait_until is_stalled && refuses "another ocolos-swap" swap "$layouts/c2" &&
 	echo >"/proc/$pid/fd/4" && wait "$first" && hazards_run app.gen1.so && finish_target
+'
+
+for limit in nofile=5:descriptor as=1000000:address; do
+	test_expect_success ATTACH,BOLT22 "the limit ${limit%:*} is reached" '
+		start_hazards && prlimit --pid "$pid" "--${limit%:*}:" &&
+		refuses_both "${limit#*:}.*prlimit --${limit%=*}" "$layouts/c1" &&
+		prlimit --pid "$pid" "--${limit%:*}00:" && swap "$layouts/c1" && finish_target
+	'
+done
+
+test_expect_success ATTACH,BOLT22 'a dl_iterate_phdr that may answer from a cache' '
+	echo "int dl_iterate_phdr(void) { return 0; }" | gcc -shared -x c - -o cache.so &&
+	start_target env LD_PRELOAD="$PWD/cache.so" "$app/app" &&
+	refuses_both "cache.so has a dl_iterate_phdr of its own" "$layouts/c1" && finish_target
+'
+
+test_expect_success ATTACH,BOLT22 'a breakpoint where the C library must take a jump' '
+	start_hazards && libc=$(awk "/libc\.so/ { print \$6; exit }" "/proc/$pid/maps") &&
+	base=0x$(sed -n "/libc\.so/{s/-.*//p;q}" "/proc/$pid/maps") &&
+	offset=0x$(nm -D "$libc" | awk "\$3 ~ /^dl_iterate_phdr/ { print \$1 }") &&
+	printf "\314\314\314\314\314" |
+		dd of="/proc/$pid/mem" bs=1 seek=$((base + offset)) conv=notrunc status=none &&
+	refuses_both "dl_iterate_phdr in .* cannot take a jump" "$layouts/c1" && finish_target
 '
 
 test_expect_success ATTACH,BOLT22 'someone else has changed the code' '
@@ -101,7 +124,8 @@ test_expect_success ATTACH,BOLT22 'someone else has changed the code' '
 test_expect_success ATTACH,BOLT22 'no address space is left in reach' '
 	start_hazards && swap "$layouts/c1" && ask crowd &&
 	refuses_both "address space" "$layouts/c2" && hazards_run app.gen1.so &&
-	swap --rollback && hazards_run app && finish_target
+	swap --rollback && hazards_run app && swap "$layouts/c1" && hazards_run app.gen1.so &&
+	finish_target
 '
 
 for trait in kill-openat:openat deny-exec:mmap kill-restart:restart_syscall; do

@@ -2,8 +2,14 @@
 # Where generation files are kept, who can touch them, and what --status makes of them.
 . "$(dirname "$0")/test-lib.sh"
 . "$TOP/t/swap-lib.sh"
+. "$TOP/t/load-lib.sh"
 
-test_optional_prereq MOUNTS 'may not make a mount name space' 'unshare -m mount -t tmpfs none /mnt'
+test_optional_prereq USERS 'may not make a user name space' 'unshare -Urm mount -t tmpfs none /mnt'
+
+# The file that the last swap reported.
+inode() {
+	stat -c %i "$(reported file)"
+}
 
 test_expect_success ATTACH,BOLT22 'only the owner can read a generation, and nobody can write it' '
 	start_hazards && (umask 0 && swap "$layouts/c1") && file=$(reported file) &&
@@ -44,11 +50,12 @@ test_expect_success ATTACH,BOLT22,ROOT 'a target of another user can read its ge
 '
 
 test_expect_success ATTACH,BOLT22,ROOT 'an ordinary user swaps their own process, with libc deleted' '
-	publish && install -d -o 65534 own && cp "$(gcc -print-file-name=libc.so.6)" public/ &&
+	publish && install -m 755 "$layouts/c2" public/ && install -d -o 65534 own &&
+	cp "$(gcc -print-file-name=libc.so.6)" public/ &&
 	start_target $AS_NOBODY env LD_LIBRARY_PATH="$PWD/public" public/app &&
 	rm public/libc.so.6 public/app &&
 	set -- $AS_NOBODY public/ocolos-swap --pid "$pid" --store "$PWD/own" &&
-	"$@" public/c1 && "$@" public/c1 && hazards_run app.gen2.so &&
+	"$@" public/c1 && "$@" public/c2 && hazards_run app.gen2.so &&
 	"$@" --rollback && hazards_run app && finish_target
 '
 
@@ -71,11 +78,75 @@ test_expect_success ATTACH,BOLT22 'a full disk leaves no file and no change' '
 	swap "$layouts/c1" && hazards_run app.gen1.so
 '
 
-test_expect_success ATTACH,BOLT22 'the files of a dead process go, unless its child still has them' '
-	start_hazards && swap "$layouts/c1" && dead=$(reported file) && finish_target &&
-	start_hazards && swap "$layouts/c1" && inherited=$(reported file) && ! test -e "${dead%/*}" &&
-	ask fork && wait "$pid" && pid=$answer &&
-	swap "$layouts/c2" && hazards_run app.gen2.so && test -f "$inherited"
+test_expect_success ATTACH,BOLT22,MOUNTS,PASSING 'a target with a read-only root is passed its files' '
+	start_target unshare -m sh -c "mount --bind -o ro store store && mount -t tmpfs -o ro none private &&
+		exec $app/app" && ls "/proc/$pid/fd" >before &&
+	swap "$layouts/c1" && hazards_run app.gen1.so &&
+	swap --store "$PWD/private/hidden" "$layouts/c2" && hazards_run app.gen2.so &&
+	test -f "$(reported file)" && ls "/proc/$pid/fd" | test_cmp before - &&
+	swap --rollback && hazards_run app && finish_target
+'
+
+test_expect_success ATTACH,BOLT22,ROOT,PASSING 'so is one whose user may not enter the store' '
+	start_hazards && finish_target && publish && mkdir -m 700 closed && start_target $AS_NOBODY public/app &&
+	swap --store "$PWD/closed" public/c1 && hazards_run app.gen1.so && finish_target &&
+	start_target $AS_NOBODY public/app kill-socketpair &&
+	refuses "seccomp filter" swap --store "$PWD/closed" --check public/c1 && finish_target
+'
+
+test_expect_success ATTACH,BOLT22,ROOT,USERS,PASSING 'nothing is put where a container could change it' '
+	mkdir -m 755 theirs &&
+	start_target $AS_NOBODY unshare -Urmpf --kill-child sh -c "mount -t tmpfs none theirs && exec public/app" &&
+	outer=$pid && pid=$(pgrep -P "$outer") &&
+	swap --store "$PWD/theirs/store" public/c1 && hazards_run app.gen1.so &&
+	test -z "$(ls "/proc/$pid/root/$PWD/theirs")" && test "$(stat -c %u "$(reported file)")" = 0 &&
+	swap --rollback && hazards_run app && pid=$outer && finish_target
+'
+
+test_expect_success ATTACH,BOLT22,ROOT,USERS 'the tool may run inside that user name space too' '
+	start_target $AS_NOBODY unshare -Ur public/app &&
+	nsenter -U -t "$pid" public/ocolos-swap --pid "$pid" --store "$PWD/own/inner" public/c1 7>&- &&
+	hazards_run app.gen1.so && finish_target
+'
+
+test_expect_success ATTACH,BOLT22 'a generation that is still loaded is used again, with no analysis' '
+	start_hazards && swap "$layouts/c1" && swap "$layouts/c2" && swap --rollback &&
+	cat "/proc/$pid/maps" >before && cp "$layouts/c1" renamed &&
+	swap_without_original renamed && hazards_run app.gen1.so &&
+	swap_without_original "$layouts/c2" && hazards_run app.gen2.so &&
+	test_cmp before "/proc/$pid/maps" &&
+	test_refuses nonexistent swap_without_original --huge-pages renamed && finish_target
+'
+
+test_expect_success ATTACH,BOLT22 'processes that lie alike share a file, unless it is damaged' '
+	start_target setarch -R "$app/app" && swap "$layouts/c1" && first=$(inode) && finish_target &&
+	start_target setarch -R "$app/app" && swap_without_original "$layouts/c1" &&
+	hazards_run app.gen1.so && test "$(inode)" = "$first" && finish_target &&
+	chmod u+w "$(reported file)" && patch_section "$(reported file)" .text 0 00000000 &&
+	start_target setarch -R "$app/app" && swap "$layouts/c1" &&
+	hazards_run app.gen1.so && test "$(inode)" != "$first" && finish_target
+'
+
+# pad DIRECTORY: as if its process had left half a MiB more.
+pad() {
+	head -c 512K /dev/urandom >"$1/app.gen9.so"
+}
+
+test_expect_success ATTACH,BOLT22 'unused files stay for core files, and go oldest first at the limit' '
+	rm -r store && export OCOLOS_STORE_LIMIT=2 && test_when_finished "unset OCOLOS_STORE_LIMIT" &&
+	start_hazards && swap "$layouts/c1" && inherited=$(reported file) && ask fork && wait "$pid" &&
+	child=$answer && exec 5>&7 6<&8 && test_when_finished "exec 5>&- 6<&-" &&
+	start_hazards && swap "$layouts/c1" && older=$(reported file) && finish_target &&
+	start_hazards && swap "$layouts/c1" && newer=$(reported file) && finish_target &&
+	start_hazards && swap "$layouts/c1" && live=$(reported file) && test -f "$older" &&
+	for file in "$inherited" "$older" "$newer" "$live"; do pad "${file%/*}" || return 1; done &&
+	touch -d "2 days ago" "${inherited%/*}" && touch -d "1 day ago" "${older%/*}" &&
+	swap --check "$layouts/c2" && test -f "$older" &&
+	swap "$layouts/c2" && ! test -e "${older%/*}" && test -f "$newer" && test -f "$inherited" &&
+	test -z "$(find store/shared -type f -links 1)" && OCOLOS_STORE_LIMIT=1 &&
+	refuses "raise OCOLOS_STORE_LIMIT" swap_anew "$layouts/c1" && OCOLOS_STORE_LIMIT=many &&
+	refuses "whole number" swap_anew "$layouts/c1" && OCOLOS_STORE_LIMIT=2 &&
+	exec 7>&5 8<&6 && pid=$child && swap "$layouts/c2" && hazards_run app.gen2.so
 '
 
 test_expect_success ATTACH,BOLT22 '--status tells what was moved and left, with no other file' '

@@ -2,6 +2,7 @@
 # Many swaps, killed swaps, and targets that die during one.
 . "$(dirname "$0")/test-lib.sh"
 . "$TOP/t/swap-lib.sh"
+. "$TOP/t/load-lib.sh"
 
 private_kb() {
 	awk '$1 == "RssAnon:" || $1 == "VmSwap:" { sum += $2 } END { print sum }' "/proc/$pid/status"
@@ -15,19 +16,24 @@ kill_randomly() {
 		ocolos-swap --pid "$pid" --timeout 120 --rollback 7>&-
 }
 
-kill_at_each_request() {
-	step=1
-	while swap_killed_at ptrace "$step" "$layouts/c1"; status=$? && test "$status" != 0; do
-		test "$status" = 137 && ask where && swap --rollback || return
-		step=$((step + 1))
+# kill_at_each_step MOST START...: each kill meets a fresh target, which a swap must then finish.
+kill_at_each_step() {
+	most=$1
+	shift
+	for DIE_AT_STEP in $(seq "$most"); do
+		export DIE_AT_STEP && "$@" && descriptors=$(echo "/proc/$pid/fd/"*) || return
+		preloaded die-at-step swap "$layouts/c1"
+		case $? in 0) break ;; 137) ;; *) return 1 ;; esac
+		ask where && test "$(echo "/proc/$pid/fd/"*)" = "$descriptors" &&
+			swap "$layouts/c1" && hazards_run "$(newest)" && finish_target || return
 	done
-	test_number "$step" '>' 30
+	test_number "$DIE_AT_STEP" '>' 30
 }
 
 test_expect_success ATTACH,BOLT22 '100 swaps under load cost 32 KiB each at most' '
 	start_victim pie -c -p 100 && ask check && before=$(private_kb) &&
 	for round in $(seq 50); do
-		swap "$layouts/c1" && swap "$layouts/c2" || return 1
+		swap_anew "$layouts/c1" && swap_anew "$layouts/c2" || return 1
 	done &&
 	victim_runs app.gen100.so && ask wake &&
 	test_number $(($(private_kb) - before)) "<=" 3200 && finish_target
@@ -46,12 +52,18 @@ test_expect_success ATTACH,BOLT22 'nor do 200 kills of the worker process itself
 	swap --rollback && dump_text | cmp original - && finish_target
 '
 
-for traits in '' busy; do
-	test_expect_success ATTACH,BOLT22,STRACE "nor does a kill at each step: ${traits:-asleep}" '
-		start_hazards $traits && kill_at_each_request &&
-		hazards_run "$(newest)" && finish_target
-	'
-done
+test_expect_success ATTACH,BOLT22 'nor does a kill at each step: busy' '
+	start_hazards && finish_target && kill_at_each_step 1000 start_target "$app/app" busy
+'
+
+test_expect_success ATTACH,BOLT22 'nor does a kill at each step: asleep, and static' '
+	start_watchful static-pie && finish_target && kill_at_each_step 1000 start_target "$app/app"
+'
+
+test_expect_success ATTACH,BOLT22,MOUNTS,PASSING 'nor does a kill at each step: passing the file' '
+	start_watchful pie && finish_target && mkdir -p store && kill_at_each_step 32 start_target \
+		unshare -m sh -c "mount -t tmpfs -o ro none store && exec $app/app"
+'
 
 test_expect_success ATTACH,BOLT22,STRACE 'a signal that a killed tracer had seen still arrives' '
 	start_hazards &&
