@@ -2,11 +2,12 @@
 
 ## recovery-oracle: elfrecover against the linker's own relocations (5 minutes)
 ## recovery-survey: elfrecover and llvm-bolt over this machine's programs and libraries (5 minutes)
-## recovery-speed: the time and memory of elfrecover and llvm-bolt on SERVER (2 minutes)
+## recovery-speed: the time and memory of elfrecover and llvm-bolt on RECOVERY_SERVER (2 minutes)
 
 SURVEY_FILES = 600
-SURVEY_LARGEST_KIB = 2048
-SERVER = /usr/sbin/mariadbd
+SURVEY_LARGEST_KIB = 1024
+RECOVERY_SERVER = /usr/sbin/mariadbd
+RECOVERY_PROFILE =
 
 .PHONY: recovery-oracle recovery-survey recovery-speed
 
@@ -18,4 +19,4 @@ recovery-survey: | tools
 	@./recovery-survey $(OUT)/recovery-survey $(BOLT) $(SURVEY_FILES) $(SURVEY_LARGEST_KIB)
 
 recovery-speed: | tools
-	@./recovery-speed $(OUT)/recovery-speed $(BOLT) $(SERVER)
+	@./recovery-speed $(OUT)/recovery-speed $(BOLT) $(RECOVERY_SERVER) $(RECOVERY_PROFILE)

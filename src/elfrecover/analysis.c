@@ -85,6 +85,22 @@ has_real_names(const struct analysis *analysis)
 	return has_locals && named * 100 >= described * PERCENT_NAMED_IF_COMPLETE;
 }
 
+/* What only the steps need. */
+static void
+release_evidence(struct analysis *analysis)
+{
+	symbols_deinit(&analysis->dynamic);
+	for (int kind = 0; kind < MARK_COUNT; kind++) {
+		free(analysis->marks[kind]);
+		analysis->marks[kind] = NULL;
+	}
+	vec_deinit(&analysis->references);
+	vec_deinit(&analysis->words);
+	vec_deinit(&analysis->resolvers);
+	vec_deinit(&analysis->ways_in);
+	vec_deinit(&analysis->tables);
+}
+
 bool
 analysis_run(struct analysis *analysis, const struct image *image, const struct symbols *names)
 {
@@ -100,26 +116,20 @@ analysis_run(struct analysis *analysis, const struct image *image, const struct 
 	find_families(analysis);
 	find_jump_tables(analysis);
 	find_pointers(analysis);
-	image_release_pages(image);
 	find_vtables(analysis);
 	record_doubts(analysis);
 	analysis->note.has_real_names = has_real_names(analysis);
+	release_evidence(analysis);
 	return true;
 }
 
 void
 analysis_deinit(struct analysis *analysis)
 {
-	symbols_deinit(&analysis->dynamic);
+	release_evidence(analysis);
 	vec_deinit(&analysis->code);
-	for (int kind = 0; kind < MARK_COUNT; kind++)
-		free(analysis->marks[kind]);
 	vec_deinit(&analysis->parts);
-	vec_deinit(&analysis->references);
-	vec_deinit(&analysis->words);
-	vec_deinit(&analysis->resolvers);
-	vec_deinit(&analysis->ways_in);
-	vec_deinit(&analysis->tables);
+	free(analysis->parts_before);
 	vec_deinit(&analysis->relocations);
 	vec_deinit(&analysis->objects);
 	recovery_note_deinit(&analysis->note);

@@ -4,6 +4,8 @@
 #include "lib/elf/recovery_note.h"
 #include "lib/elf/symbols.h"
 
+enum indirect_jumps { JUMPS_THROUGH_MEMORY = 1, JUMPS_THROUGH_REGISTER = 2 };
+
 /* One stretch of code: a function, or a cold part of one. */
 struct part {
 	uint64_t address, size;
@@ -14,10 +16,12 @@ struct part {
 	bool has_unwind_entry, starts_in_frame;
 	bool has_function_name, has_cold_name;
 	bool is_called, is_pointed_to;
-	bool has_indirect_jump, runs_on;
+	bool runs_on;
+	uint8_t jumps;       /* enum indirect_jumps */
 	bool may_be_entered; /* a number that may be an address names its middle */
 			     /* Of a function, for its whole family. */
-	bool family_jumps_indirectly, family_jumps_through_pointer;
+	uint8_t family_jumps;
+	bool family_jumps_through_pointer; /* to where no table of a switch says */
 };
 
 enum reference_kind {
@@ -89,6 +93,7 @@ struct analysis {
 	VEC(struct address_range) code;   /* the executable sections, but for PLTs */
 	uint64_t *marks[MARK_COUNT];      /* a bit for each byte of the span */
 	VEC(struct part) parts;           /* ascending */
+	uint32_t *parts_before;           /* how many start before each stretch of the span */
 	VEC(struct reference) references; /* in no order */
 	VEC(struct word) words;           /* ascending */
 	struct addresses resolvers;       /* of IFUNCs */
@@ -157,6 +162,11 @@ bool is_null(const struct analysis *analysis, uint64_t start, uint64_t end);
 /* These return NULL if there is none. */
 struct part *part_containing(const struct analysis *analysis, uint64_t address);
 struct word *word_at(const struct analysis *analysis, uint64_t place);
+
+/* Call it after adding parts, for part_containing() to find them. */
+void index_parts(struct analysis *analysis);
+/* A pass over all parts calls it for each, so that only a little of the file is in memory. */
+void release_pages_before(const struct analysis *analysis, const struct part *part);
 
 /* Ascending, each once. */
 void sort_addresses(struct addresses *addresses);

@@ -1,6 +1,8 @@
 /* Questions that several steps of the analysis ask. */
 #include "elfrecover/analysis.h"
 
+enum { STRETCH = 1024, KEPT_IN_MEMORY = 2 << 20 };
+
 uint64_t
 next_marked(const struct analysis *analysis, enum mark kind, uint64_t start, uint64_t end)
 {
@@ -49,13 +51,42 @@ is_null(const struct analysis *analysis, uint64_t start, uint64_t end)
 	return !bytes.bad;
 }
 
+void
+index_parts(struct analysis *analysis)
+{
+	const size_t stretches = (analysis->span.end - analysis->span.start) / STRETCH + 2;
+	uint32_t count = 0;
+
+	analysis->parts_before = xreallocarray(analysis->parts_before, stretches, sizeof(count));
+	for (size_t i = 0; i < stretches; i++) {
+		while (count < analysis->parts.count &&
+		       analysis->parts.items[count].address < analysis->span.start + i * STRETCH)
+			count++;
+		analysis->parts_before[i] = count;
+	}
+}
+
 struct part *
 part_containing(const struct analysis *analysis, uint64_t address)
 {
+	if (address < analysis->span.start || address >= analysis->span.end)
+		return NULL;
+
 	struct part *const parts = analysis->parts.items;
-	const size_t count = count_up_to(parts, analysis->parts.count, address, address);
+	const uint32_t *const before =
+		&analysis->parts_before[(address - analysis->span.start) / STRETCH];
+	const size_t count =
+		before[0] + count_up_to(parts + before[0], before[1] - before[0], address, address);
 
 	return count && address < part_end(&parts[count - 1]) ? &parts[count - 1] : NULL;
+}
+
+void
+release_pages_before(const struct analysis *analysis, const struct part *part)
+{
+	if (part != analysis->parts.items &&
+	    part->address / KEPT_IN_MEMORY != part[-1].address / KEPT_IN_MEMORY)
+		image_release_pages(analysis->image);
 }
 
 struct word *

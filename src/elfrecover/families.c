@@ -269,7 +269,7 @@ form_families(const struct grouping *grouping)
 		const struct node *const group = group_of(grouping, part);
 
 		part->function = group->is_tangled ? part : group->function;
-		part->function->family_jumps_indirectly |= part->has_indirect_jump;
+		part->function->family_jumps |= part->jumps;
 		if (group->is_tangled) {
 			doubt(part, DOUBT_SEVERAL_ENTRIES);
 		} else if (part != part->function) {

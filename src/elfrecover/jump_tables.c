@@ -240,8 +240,12 @@ examine_family(struct search *search, struct part *function, const struct candid
 {
 	bool uses_a_table = false;
 
-	if ((!function->family_jumps_indirectly && !count) || family_is_doubted(function))
+	if ((!function->family_jumps && !count) || family_is_doubted(function))
 		return;
+	if (!count && function->family_jumps == JUMPS_THROUGH_MEMORY) {
+		function->family_jumps_through_pointer = true;
+		return;
+	}
 	read_targets(search, candidates, count);
 
 	const struct other_jumps others = follow_jumps(search, function);
@@ -290,7 +294,7 @@ doubt_unaccepted_tables(struct analysis *analysis)
 			continue;
 
 		struct part *const function = part_containing(analysis, reference->place)->function;
-		if (function->family_jumps_indirectly && family_is_doubted(function))
+		if (function->family_jumps && family_is_doubted(function))
 			vec_push(&tables, reference->target);
 	}
 	sort_addresses(&tables);
@@ -308,6 +312,8 @@ find_jump_tables(struct analysis *analysis)
 	vec_reserve(&search.candidates, 1);
 	vec_for_each (part, &analysis->parts) {
 		const size_t first = next;
+
+		release_pages_before(analysis, part);
 
 		while (next < search.candidates.count &&
 		       search.candidates.items[next].user->function == part)

@@ -121,12 +121,14 @@ find_parts(struct analysis *analysis)
 
 		for (; next < described && analysis->parts.items[next].address < range->end;
 		     next++) {
+			release_pages_before(analysis, &analysis->parts.items[next]);
 			add_undescribed(analysis, at, analysis->parts.items[next].address);
 			at = part_end(&analysis->parts.items[next]);
 		}
 		add_undescribed(analysis, at, range->end);
 	}
 	vec_sort(&analysis->parts, compare_parts);
+	index_parts(analysis);
 	return true;
 }
 
@@ -171,6 +173,7 @@ split_undescribed_code(struct analysis *analysis)
 		}
 	}
 	vec_sort(&analysis->parts, compare_parts);
+	index_parts(analysis);
 }
 
 static void

@@ -227,11 +227,12 @@ check_ways_in(struct analysis *analysis, struct part *part)
 {
 	const uint64_t end = part_end(part);
 
+	release_pages_before(analysis, part);
 	for (uint64_t at = part->address; (at = next_marked(analysis, MARK_TARGET, at, end)) < end;
 	     at++)
 		if (!is_marked(analysis, MARK_INSTRUCTION, at))
 			doubt(part, DOUBT_UNDECODABLE);
-	if ((part->function->family_jumps_indirectly || part->may_be_entered) &&
+	if ((part->function->family_jumps || part->may_be_entered) &&
 	    has_unexplained_code(analysis, part))
 		doubt(part, DOUBT_UNREACHED_CODE);
 }

@@ -1,6 +1,6 @@
 /* One pass over every instruction, for where they begin and what they name. */
 #include "elfrecover/analysis.h"
-#include "lib/arch/insn.h"
+#include "elfrecover/shapes.h"
 #include "lib/elf/lsda.h"
 
 static void
@@ -24,13 +24,12 @@ scan_branch(struct analysis *analysis, const struct part *part, enum flow flow,
 }
 
 static void
-scan_operand(struct analysis *analysis, const struct instruction *instruction,
-	     const struct field *field)
+scan_operand(struct analysis *analysis, const struct shape *shape, const struct field *field)
 {
 	const bool is_relative = field->kind == FIELD_RELATIVE;
-	const uint8_t entry_size = instruction->table_entry_size;
+	const uint8_t entry_size = shape->table_entry_size;
 
-	if (field->kind == FIELD_IMMEDIATE && instruction->kind == INSN_BITWISE)
+	if (field->kind == FIELD_IMMEDIATE && shape->kind == INSN_BITWISE)
 		return;
 	if (!is_relative && (image_is_pie(analysis->image) || field->value < analysis->span.start ||
 			     field->value >= analysis->span.end))
@@ -42,9 +41,9 @@ scan_operand(struct analysis *analysis, const struct instruction *instruction,
 		      field);
 	else if (is_in_code(analysis, field->value))
 		refer(analysis,
-		      instruction->kind == INSN_LOAD_ADDRESS ? REFERENCE_ADDRESS : REFERENCE_ACCESS,
+		      shape->kind == INSN_LOAD_ADDRESS ? REFERENCE_ADDRESS : REFERENCE_ACCESS,
 		      field);
-	if (entry_size && instruction->table == field->value && field->value % entry_size == 0 &&
+	if (entry_size && field->kind != FIELD_IMMEDIATE && field->value % entry_size == 0 &&
 	    is_constant_data(analysis, field->value) &&
 	    is_in_code(analysis, table_entry(analysis, field->value, entry_size, field->value)))
 		refer(analysis, is_relative ? REFERENCE_RELATIVE_TABLE : REFERENCE_ABSOLUTE_TABLE,
@@ -52,34 +51,39 @@ scan_operand(struct analysis *analysis, const struct instruction *instruction,
 }
 
 static void
-scan_instructions(struct analysis *analysis, struct part *part)
+scan_instructions(struct analysis *analysis, struct shapes *shapes, struct part *part)
 {
 	const struct bytes code = image_range(analysis->image, part->address, part->size).bytes;
 	enum flow last = FLOW_NEXT;
 
 	for (size_t at = 0; at < code.size;) {
-		struct instruction instruction;
-		struct operands operands;
+		const struct bytes rest = {code.data + at, code.size - at};
+		const struct shape *const shape = shape_of(shapes, rest);
+		const uint64_t address = part->address + at;
 
-		if (!insn_decode_operands((struct bytes){code.data + at, code.size - at},
-					  part->address + at, &instruction, &operands)) {
+		if (!shape) {
 			doubt(part, DOUBT_UNDECODABLE);
 			at++;
 			continue;
 		}
-		at += instruction.length;
-		mark(analysis, MARK_INSTRUCTION, instruction.address);
-		if (instruction.kind == INSN_NOP)
+		at += shape->length;
+		mark(analysis, MARK_INSTRUCTION, address);
+		if (shape->kind == INSN_NOP)
 			continue;
-		last = instruction.flow;
-		part->has_indirect_jump |= last == FLOW_INDIRECT_JUMP;
+		last = shape->flow;
+		if (last == FLOW_INDIRECT_JUMP)
+			part->jumps |= shape->has_register_source ? JUMPS_THROUGH_REGISTER
+								  : JUMPS_THROUGH_MEMORY;
 		if (!flow_goes_on(last) && at < code.size)
-			mark(analysis, MARK_AFTER_BREAK, instruction_end(&instruction));
-		vec_for_each (field, &operands.fields)
-			if (field->kind == FIELD_BRANCH)
-				scan_branch(analysis, part, last, field);
+			mark(analysis, MARK_AFTER_BREAK, address + shape->length);
+		for (size_t i = 0; i < shape->field_count; i++) {
+			const struct field field = shape_field(shape, i, rest.data, address);
+
+			if (field.kind == FIELD_BRANCH)
+				scan_branch(analysis, part, last, &field);
 			else
-				scan_operand(analysis, &instruction, field);
+				scan_operand(analysis, shape, &field);
+		}
 	}
 	part->runs_on = flow_goes_on(last) && !flow_is_call(last);
 	if (part->runs_on)
@@ -106,8 +110,11 @@ scan_landing_pads(struct analysis *analysis, struct part *part)
 void
 scan_code(struct analysis *analysis)
 {
+	AUTO_FREE struct shapes *shapes = xcalloc(1, sizeof(*shapes));
+
 	vec_for_each (part, &analysis->parts) {
-		scan_instructions(analysis, part);
+		release_pages_before(analysis, part);
+		scan_instructions(analysis, shapes, part);
 		if (part->lsda)
 			scan_landing_pads(analysis, part);
 	}

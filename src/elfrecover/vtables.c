@@ -102,14 +102,15 @@ is_offset_to_top(const struct analysis *analysis, uint64_t place)
 static bool
 is_method(const struct analysis *analysis, const struct word *word)
 {
-	const struct section *const section =
-		image_section_containing(analysis->image, word->target);
 	const struct part *const part = part_containing(analysis, word->target);
 
 	if (part)
 		return word->target == part->function->address;
 	if (word->symbol)
 		return analysis->dynamic.items[word->symbol].type != STT_OBJECT;
+	/* At a fixed address, another file's function is its stub in the PLT. */
+	const struct section *const section =
+		image_section_containing(analysis->image, word->target);
 	return section && (section->header.sh_flags & SHF_EXECINSTR);
 }
 
