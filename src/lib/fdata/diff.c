@@ -32,10 +32,10 @@ comparison_deinit(struct comparison *comparison)
 	table_deinit(&comparison->pairs);
 }
 
-static void
+static bool
 add_side(struct comparison *comparison, size_t side, enum fdata_kind kind)
 {
-	const struct fdata_ordered *const profile = &comparison->profiles[side];
+	struct fdata_ordered *const profile = &comparison->profiles[side];
 	AUTO_FREE uint32_t *indices = xcalloc(profile->names.count, sizeof(*indices));
 
 	for (size_t i = 0; i < profile->names.count; i++) {
@@ -46,15 +46,20 @@ add_side(struct comparison *comparison, size_t side, enum fdata_kind kind)
 		named->function.name = name;
 		indices[i] = (uint32_t)(named - table_entries(&comparison->names, struct named));
 	}
-	vec_for_each (sum, &profile->sums[kind]) {
-		const double count = (double)fine_round(sum->count);
-		struct fdata_key key = sum->key;
+	for (size_t i = 0; i < profile->names.count; i++) {
+		if (!fdata_ordered_fetch(profile, kind, i))
+			return false;
+		vec_for_each (sum, &profile->run) {
+			const double count = (double)fine_round(sum->count);
+			struct fdata_key key = sum->key;
 
-		key.from = fdata_renumber(key.from, indices);
-		key.to = fdata_renumber(key.to, indices);
-		table_get(&comparison->pairs, struct pair, &key)->counts[side] = count;
-		comparison->totals[side] += count;
+			key.from = fdata_renumber(key.from, indices);
+			key.to = fdata_renumber(key.to, indices);
+			table_get(&comparison->pairs, struct pair, &key)->counts[side] = count;
+			comparison->totals[side] += count;
+		}
 	}
+	return true;
 }
 
 /* The mean distance of a binomial count from its mean: De Moivre's formula, or its limit. */
@@ -115,7 +120,9 @@ fdata_diff_init(struct fdata_diff *diff, const struct fdata *a, const struct fda
 	    !fdata_check_spellings(comparison.profiles, 2))
 		return false;
 	for (size_t side = 0; side < 2; side++) {
-		add_side(&comparison, side, (side ? b : a)->no_lbr ? FDATA_SAMPLE : FDATA_BRANCH);
+		if (!add_side(&comparison, side,
+			      (side ? b : a)->no_lbr ? FDATA_SAMPLE : FDATA_BRANCH))
+			return false;
 		if (comparison.totals[side] == 0)
 			return fail_as(
 				FAILURE_EMPTY,

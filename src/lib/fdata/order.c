@@ -69,35 +69,32 @@ warn_of_namesakes(const struct fdata_name *name, struct program *program)
 		    name->text);
 }
 
-struct renaming {
-	const char *name; /* first, for fdata_compare_names() */
-	uint32_t old_index;
-};
-
-/* Fills in the names, and returns the new index of each old one. */
-static uint32_t *
-order_names(struct fdata_ordered *ordered, const struct fdata *fdata, struct program *program)
+static void
+order_names(struct fdata_ordered *ordered, struct program *program)
 {
-	AUTO_VEC(struct renaming) renamings = {0};
-	uint32_t *const new_indices = xcalloc(fdata->names.count, sizeof(*new_indices));
+	const struct fdata *const fdata = ordered->fdata;
 
 	table_for_each (struct fdata_name, name, &fdata->names) {
 		const struct function *const function =
 			program ? function_by_profile_name(program, name->text) : NULL;
 		const struct renaming renaming = {function ? program_profile_name(program, function)
 							   : name->text,
-						  (uint32_t)renamings.count};
+						  (uint32_t)ordered->renamings.count};
 
 		warn_of_namesakes(name, program);
-		vec_push(&renamings, renaming);
+		vec_push(&ordered->renamings, renaming);
 	}
-	vec_sort(&renamings, fdata_compare_names);
-	vec_for_each (renaming, &renamings) {
-		if (!ordered->names.count || strcmp(vec_last(&ordered->names), renaming->name) != 0)
+	vec_sort(&ordered->renamings, fdata_compare_names);
+	vec_for_each (renaming, &ordered->renamings) {
+		if (!ordered->names.count ||
+		    strcmp(vec_last(&ordered->names), renaming->name) != 0) {
 			vec_push(&ordered->names, renaming->name);
-		new_indices[renaming->old_index] = (uint32_t)ordered->names.count - 1;
+			vec_push(&ordered->first_renamings,
+				 (size_t)(renaming - ordered->renamings.items));
+		}
+		ordered->new_indices[renaming->old_index] = (uint32_t)ordered->names.count - 1;
 	}
-	return new_indices;
+	vec_push(&ordered->first_renamings, ordered->renamings.count);
 }
 
 static int
@@ -109,29 +106,19 @@ compare_sums(const void *left, const void *right)
 	       COMPARE(a->to, b->to) ?: COMPARE(a->to_offset, b->to_offset);
 }
 
-/* Deals the sums out by their first place, which leaves only short runs to sort. */
 static void
-sort_sums(const struct fdata_sums *sums, const uint32_t *new_indices, size_t name_count,
-	  struct fdata_sum *out)
+gather(struct fdata_ordered *ordered, const struct fdata_sums *sums, uint32_t old_index)
 {
-	const size_t place_count = 2 * name_count;
-	AUTO_FREE size_t *next = xcalloc(place_count + 1, sizeof(*next));
+	const struct sum_index *const index = fdata_sum_index(sums, old_index);
 
-	vec_for_each (sum, &sums->list)
-		next[fdata_renumber(sum->key.from, new_indices) + 1]++;
-	for (size_t place = 0; place < place_count; place++)
-		next[place + 1] += next[place];
-	vec_for_each (sum, &sums->list) {
-		const uint32_t from = fdata_renumber(sum->key.from, new_indices);
-		struct fdata_sum *const copy = &out[next[from]++];
+	for (uint32_t number = index ? index->first : 0; number;) {
+		struct fdata_sum sum = sums->list.items[number - 1];
 
-		*copy = *sum;
-		copy->key.from = from;
-		copy->key.to = fdata_renumber(sum->key.to, new_indices);
+		number = sum.next;
+		sum.key.from = fdata_renumber(sum.key.from, ordered->new_indices);
+		sum.key.to = fdata_renumber(sum.key.to, ordered->new_indices);
+		vec_push(&ordered->run, sum);
 	}
-	for (size_t place = 0, start = 0; place < place_count; start = next[place++])
-		if (next[place] - start > 1)
-			qsort(out + start, next[place] - start, sizeof(*out), compare_sums);
 }
 
 /* Joins sums that renaming has made equal, and drops those that come to nothing. */
@@ -157,18 +144,9 @@ bool
 fdata_ordered_init(struct fdata_ordered *ordered, const struct fdata *fdata,
 		   struct program *program)
 {
-	*ordered = (struct fdata_ordered){0};
-
-	AUTO_FREE uint32_t *new_indices = order_names(ordered, fdata, program);
-	for (size_t kind = 0; kind < FDATA_KINDS; kind++) {
-		const struct fdata_sums *const sums = &fdata->sums[kind];
-
-		vec_reserve(&ordered->sums[kind], sums->list.count);
-		sort_sums(sums, new_indices, ordered->names.count, ordered->sums[kind].items);
-		if (!compact(ordered->sums[kind].items, sums->list.count,
-			     &ordered->sums[kind].count))
-			return false;
-	}
+	*ordered = (struct fdata_ordered){
+		fdata, .new_indices = xcalloc(fdata->names.count, sizeof(uint32_t))};
+	order_names(ordered, program);
 	return fdata_check_spellings(ordered, 1);
 }
 
@@ -176,6 +154,20 @@ void
 fdata_ordered_deinit(struct fdata_ordered *ordered)
 {
 	vec_deinit(&ordered->names);
-	for (size_t kind = 0; kind < FDATA_KINDS; kind++)
-		vec_deinit(&ordered->sums[kind]);
+	vec_deinit(&ordered->run);
+	vec_deinit(&ordered->renamings);
+	vec_deinit(&ordered->first_renamings);
+	free(ordered->new_indices);
+}
+
+bool
+fdata_ordered_fetch(struct fdata_ordered *ordered, enum fdata_kind kind, size_t name_index)
+{
+	const size_t *const first = &ordered->first_renamings.items[name_index];
+
+	ordered->run.count = 0;
+	for (size_t i = first[0]; i < first[1]; i++)
+		gather(ordered, &ordered->fdata->sums[kind], ordered->renamings.items[i].old_index);
+	vec_sort(&ordered->run, compare_sums);
+	return compact(ordered->run.items, ordered->run.count, &ordered->run.count);
 }

@@ -62,20 +62,18 @@ index_insert(struct sum_index *index, const struct fdata_sums *sums, uint32_t nu
 	while (index->slots[slot & index->mask])
 		slot++;
 	index->slots[slot & index->mask] = number;
-	index->count++;
 }
 
 static void
 index_grow(struct sum_index *index, const struct fdata_sums *sums)
 {
-	const struct sum_index old = *index;
-	const uint32_t size = old.slots ? 2 * (old.mask + 1) : FEWEST_SLOTS;
+	const uint32_t size = index->slots ? 2 * (index->mask + 1) : FEWEST_SLOTS;
 
-	*index = (struct sum_index){xcalloc(size, sizeof(*index->slots)), size - 1};
-	for (uint32_t slot = 0; old.slots && slot <= old.mask; slot++)
-		if (old.slots[slot])
-			index_insert(index, sums, old.slots[slot]);
-	free(old.slots);
+	free(index->slots);
+	index->slots = xcalloc(size, sizeof(*index->slots));
+	index->mask = size - 1;
+	for (uint32_t number = index->first; number; number = sums->list.items[number - 1].next)
+		index_insert(index, sums, number);
 }
 
 struct fdata_sum *
@@ -90,6 +88,10 @@ fdata_sums_append(struct fdata_sums *sums, struct fdata_key key)
 	if (index->count * SLOTS_A_SUM >= index->mask)
 		index_grow(index, sums);
 	vec_push(&sums->list, (struct fdata_sum){key});
-	index_insert(index, sums, (uint32_t)sums->list.count);
+
+	const uint32_t number = (uint32_t)sums->list.count;
+	*(index->count++ ? &sums->list.items[index->last - 1].next : &index->first) = number;
+	index->last = number;
+	index_insert(index, sums, number);
 	return &vec_last(&sums->list);
 }

@@ -28,12 +28,14 @@ fdata_renumber(uint32_t place, const uint32_t *new_indices)
 
 struct fdata_sum {
 	struct fdata_key key;
+	uint32_t next; /* the number of the next sum that starts from its name, or 0 */
 	fine_count count, mispredicts;
 };
 
+/* The sums that start from one name.  A sum's number is its index in the list plus one. */
 struct sum_index {
-	uint32_t *slots; /* index in the list + 1, or 0 */
-	uint32_t mask, count;
+	uint32_t *slots; /* numbers, or 0 */
+	uint32_t mask, count, first, last;
 };
 
 /*
@@ -83,12 +85,10 @@ fdata_key_hash(struct fdata_key key)
 	return table_hash(&words);
 }
 
-/* NULL if no sum starts from the key's function. */
+/* NULL if no sum starts from that name. */
 static inline const struct sum_index *
-fdata_sum_index(const struct fdata_sums *sums, struct fdata_key key)
+fdata_sum_index(const struct fdata_sums *sums, size_t name)
 {
-	const size_t name = key.from >> 1;
-
 	return name < sums->by_name.count && sums->by_name.items[name].count
 		       ? &sums->by_name.items[name]
 		       : NULL;
@@ -97,7 +97,7 @@ fdata_sum_index(const struct fdata_sums *sums, struct fdata_key key)
 static inline __attribute__((always_inline)) void
 fdata_sums_prefetch(const struct fdata_sums *sums, struct fdata_key key)
 {
-	const struct sum_index *const index = fdata_sum_index(sums, key);
+	const struct sum_index *const index = fdata_sum_index(sums, key.from >> 1);
 
 	if (index)
 		__builtin_prefetch(&index->slots[fdata_key_hash(key) & index->mask]);
@@ -107,7 +107,7 @@ fdata_sums_prefetch(const struct fdata_sums *sums, struct fdata_key key)
 static inline struct fdata_sum *
 fdata_sum_of(struct fdata_sums *sums, struct fdata_key key)
 {
-	const struct sum_index *const index = fdata_sum_index(sums, key);
+	const struct sum_index *const index = fdata_sum_index(sums, key.from >> 1);
 
 	if (index) {
 		for (uint32_t slot = fdata_key_hash(key), number;

@@ -125,22 +125,26 @@ fdata_write(struct fdata *fdata, struct program *program, FILE *stream)
 {
 	AUTO(fdata_ordered_deinit) struct fdata_ordered ordered = {0};
 	AUTO(writer_deinit) struct writer writer = {.stream = stream};
-	size_t count = 0;
+	bool started = false;
 
 	if (!fdata_ordered_init(&ordered, fdata, program) || !spell_names(&writer, &ordered))
 		return false;
-	for (size_t kind = 0; kind < FDATA_KINDS; kind++)
-		count += ordered.sums[kind].count;
-	if (!count)
+	for (enum fdata_kind kind = 0; kind < FDATA_KINDS; kind++) {
+		for (size_t name = 0; name < ordered.names.count; name++) {
+			if (!fdata_ordered_fetch(&ordered, kind, name))
+				return false;
+			if (!started && ordered.run.count)
+				write_headers(fdata, stream);
+			started |= ordered.run.count > 0;
+			vec_for_each (sum, &ordered.run)
+				write_sum(&writer, kind, sum);
+		}
+	}
+	if (!started)
 		return fail_as(
 			FAILURE_EMPTY,
-			"the profile has no records, and llvm-bolt refuses an empty one; record for "
-			"longer, or raise any --weight");
-
-	write_headers(fdata, stream);
-	for (enum fdata_kind kind = 0; kind < FDATA_KINDS; kind++)
-		vec_for_each (sum, &ordered.sums[kind])
-			write_sum(&writer, kind, sum);
+			"the profile has no records, and llvm-bolt refuses an empty one; record "
+			"for longer, or raise any --weight");
 	flush(&writer);
 	return true;
 }
