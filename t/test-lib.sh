@@ -261,6 +261,9 @@ test_lazy_prereq PERF 'perf is missing or may not record' \
 test_optional_prereq ATTACH 'may not trace a process that is not a child' '
 	spawn sleep 60 && (: <"/proc/$spawned/mem"); attached=$?; kill "$spawned"; exit "$attached"'
 test_lazy_prereq STRACE 'strace is not installed' 'command -v strace'
+test_optional_prereq PERF_EVENTS 'perf_event_open(2) gives no timer here' 'may-use-perf-events timer'
+test_optional_prereq BREAKPOINTS 'perf_event_open(2) gives no breakpoint here' \
+	'may-use-perf-events breakpoint'
 test_optional_prereq ROOT 'needs root' 'test "$(id -u)" -eq 0'
 test_optional_prereq NO_SANITIZER 'cannot run under the sanitizers' 'test -z "${TEST_SANITIZE:-}"'
 

@@ -6,7 +6,6 @@
 #include <math.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -73,23 +72,12 @@ start(void)
 	return prctl(PR_TASK_PERF_EVENTS_ENABLE) == 0 || cannot_count();
 }
 
-/* A server may have thousands of threads, and each takes a few descriptors. */
-static void
-allow_many_descriptors(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
-
 bool
 call_counter_init(struct call_counter *counter, struct entry_finder *finder,
 		  const struct thread_ids *processes, const struct function *function)
 {
 	AUTO_FREE struct thread_ids threads = {0};
 
-	allow_many_descriptors();
 	vec_for_each (pid, processes) {
 		const struct entry_points points = entry_points_of(finder, *pid, function);
 

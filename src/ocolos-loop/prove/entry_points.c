@@ -8,6 +8,7 @@
 #include "lib/bolt/generation_note.h"
 #include "lib/bolt/layout.h"
 #include "lib/elf/build.h"
+#include "lib/proc/executable.h"
 #include "lib/proc/procfs.h"
 
 struct mapped_file {

@@ -8,7 +8,7 @@
 #include "ocolos-loop/run/command.h"
 #include "ocolos-loop/run/watch.h"
 
-enum { COMMAND_TIME_LIMIT = 30 };
+enum { COMMAND_TIME_LIMIT = 30, MOST_HALVINGS = 6 };
 
 static bool
 parse_count(const char *output, double *ret)
@@ -84,4 +84,17 @@ metric_command_measure(const struct workload *workload, double seconds, struct w
 			start.work, end.work);
 	*ret = (struct window){end.work - start.work, end.cpu_seconds - start.cpu_seconds};
 	return true;
+}
+
+bool
+metric_command_check_rising(const struct workload *workload, double seconds)
+{
+	struct window window = {0};
+
+	for (int halvings = MOST_HALVINGS; halvings >= 0 && !window.work; halvings--)
+		if (!metric_command_measure(workload, ldexp(seconds, -halvings), &window))
+			return false;
+	return window.work > 0 ||
+	       fail_as(FAILURE_EMPTY,
+		       "metric: the count stands still, so no layout could be judged");
 }
