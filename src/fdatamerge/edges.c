@@ -56,9 +56,13 @@ add_move(struct table *edges, const struct move *move, const struct step *step)
 
 /* The hot path only counts steps.  Here each is translated again, to see what it stands for. */
 static void
-drain_steps(struct translator *translator, struct table *steps, struct table *edges)
+drain_steps(struct step_cache *cache, struct table *edges)
 {
-	table_for_each (struct step, step, steps) {
+	struct translator *const translator = &cache->translator;
+
+	for (size_t i = 0; i < cache->slot_count; i++) {
+		struct step *const step = &cache->slots[i];
+
 		if (!step->count)
 			continue;
 		translator->position = step->entered;
@@ -72,8 +76,7 @@ drain_steps(struct translator *translator, struct table *steps, struct table *ed
 static void
 drain(struct step_cache *cache, bool has_stacks, struct table *edges)
 {
-	drain_steps(&cache->translator, &cache->steps, edges);
-	drain_steps(&cache->translator, &cache->rare_steps, edges);
+	drain_steps(cache, edges);
 	table_for_each (struct known_ip, known, &cache->ips) {
 		if (known->count && known->address && !has_stacks)
 			edges_add(edges, (struct edge_key){EDGE_IP, known->address, 0},

@@ -15,7 +15,7 @@ rewriter_init(struct rewriter *rewriter, struct sample_stream *stream, struct va
 		.wanted_path = realpath(image->path, NULL) ?: xstrdup(image->path),
 	};
 	stream->cache.translator.wanted = &wanted->code;
-	stream->cache.wants_hops = true;
+	stream->cache.wants_paths = true;
 	vec_for_each (segment, &image->segments) {
 		if (!segment_is_code(segment))
 			continue;
@@ -79,66 +79,101 @@ pass_through(const struct rewriter *rewriter, const struct address_space *space,
 		       : 0;
 }
 
-static bool
-write_piece(struct rewriter *rewriter, const struct sampled_process *process, uint64_t ip,
-	    const struct branch *newest, const struct branch *end)
-{
-	return newest == end || perf_write_sample(rewriter->writer, process->pid, ip ?: newest->to,
-						  newest, (size_t)(end - newest));
-}
-
 static inline char
-prediction_of(const struct hop *hop, const struct branch *own)
+prediction_of(bool is_sampled, const struct branch *own)
 {
 	const char choices[] = {'-', own->prediction};
 
-	return choices[hop->is_sampled];
+	return choices[is_sampled];
 }
 
 /* Hops come oldest first and are written newest first, so the buffer fills from its end. */
+static void
+make_room(struct rewriter *rewriter, size_t needed)
+{
+	const size_t old_capacity = rewriter->branches.capacity, count = rewriter->branches.count;
+
+	vec_reserve(&rewriter->branches, needed);
+	if (rewriter->branches.capacity != old_capacity)
+		memmove(rewriter->branches.items + rewriter->branches.capacity - count,
+			rewriter->branches.items + old_capacity - count,
+			count * sizeof(struct branch));
+}
+
+static struct branch *
+newest_branch(const struct rewriter *rewriter)
+{
+	return rewriter->branches.items + rewriter->branches.capacity - rewriter->branches.count;
+}
+
+/* Writes the branches that have gathered as one sample. */
+static bool
+write_piece(struct rewriter *rewriter, const struct sampled_process *process, uint64_t ip)
+{
+	const struct branch *const newest = newest_branch(rewriter);
+	const size_t count = rewriter->branches.count;
+
+	rewriter->branches.count = 0;
+	return !count ||
+	       perf_write_sample(rewriter->writer, process->pid, ip ?: newest->to, newest, count);
+}
+
+/* Returns the first leg whose path is long, or `end`. */
+static const struct leg *
+add_short_paths(struct rewriter *rewriter, uint64_t bias, const struct leg *leg,
+		const struct leg *end)
+{
+	make_room(rewriter, SHORT_PATH_HOPS * (size_t)(end - leg));
+
+	struct branch *const before = newest_branch(rewriter), *newest = before;
+	/* The length is hard to predict, so copy too many and keep as many as there are. */
+	for (; leg < end && leg->path.length != LONG_PATH; leg++) {
+		for (size_t i = 0; i < SHORT_PATH_HOPS; i++)
+			*(newest - 1 - i) = (struct branch){
+				leg->path.ends[i][0] + bias, leg->path.ends[i][1] + bias,
+				prediction_of(leg->path.is_sampled[i], leg->branch)};
+		newest -= leg->path.length;
+	}
+	rewriter->branches.count += (size_t)(before - newest);
+	return leg;
+}
+
+static bool
+add_long_path(struct rewriter *rewriter, const struct sampled_process *process,
+	      const struct leg *leg)
+{
+	const struct address_space *const space = &process->space;
+	const struct branch *const own = leg->branch;
+
+	for (const struct hop *hop = &rewriter->stream->cache.hops.items[leg->path.first_hop];
+	     hop->kind != HOP_END; hop++) {
+		if (hop->kind == HOP_BREAK) {
+			if (!write_piece(rewriter, process, 0))
+				return false;
+			continue;
+		}
+		make_room(rewriter, 1);
+		rewriter->branches.count++;
+		*newest_branch(rewriter) = (struct branch){
+			hop->from ? hop->from + space->bias
+				  : pass_through(rewriter, space, own->from),
+			hop->to ? hop->to + space->bias : pass_through(rewriter, space, own->to),
+			prediction_of(hop->kind == HOP_SAMPLED, own),
+		};
+	}
+	return true;
+}
+
 static bool
 write_legs(struct rewriter *rewriter, const struct sampled_process *process, uint64_t ip)
 {
-	const struct step_cache *const cache = &rewriter->stream->cache;
-	const struct address_space *const space = &process->space;
-	const uint64_t bias = space->bias;
-	size_t total = SPARE_HOPS;
+	const struct leg *leg = rewriter->stream->cache.legs.items;
+	const struct leg *const end = leg + rewriter->stream->cache.legs.count;
 
-	vec_for_each (leg, &cache->legs)
-		total += leg->hop_count;
-	vec_reserve(&rewriter->branches, total);
-
-	struct branch *const end = rewriter->branches.items + total, *newest = end;
-	vec_for_each (leg, &cache->legs) {
-		const struct hop *const hops = &cache->hops.items[leg->first_hop];
-		const struct branch *const own = leg->branch;
-		const size_t count = leg->hop_count;
-
-		/* The count is hard to predict, so copy too many and keep as many as there are. */
-		if (leg->is_plain && count <= SPARE_HOPS) {
-			for (size_t i = 0; i < SPARE_HOPS; i++)
-				*(newest - 1 - i) =
-					(struct branch){hops[i].from + bias, hops[i].to + bias,
-							prediction_of(&hops[i], own)};
-			newest -= count;
-			continue;
-		}
-		for (const struct hop *hop = hops; hop < hops + count; hop++) {
-			if (hop->is_break) {
-				if (!write_piece(rewriter, process, 0, newest, end))
-					return false;
-				newest = end;
-				continue;
-			}
-			*--newest = (struct branch){
-				hop->from ? hop->from + bias
-					  : pass_through(rewriter, space, own->from),
-				hop->to ? hop->to + bias : pass_through(rewriter, space, own->to),
-				prediction_of(hop, own),
-			};
-		}
-	}
-	return write_piece(rewriter, process, ip, newest, end);
+	while ((leg = add_short_paths(rewriter, process->space.bias, leg, end)) < end)
+		if (!add_long_path(rewriter, process, leg++))
+			return false;
+	return write_piece(rewriter, process, ip);
 }
 
 /*

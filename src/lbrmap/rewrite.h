@@ -10,7 +10,7 @@ struct rewriter {
 	const struct image *wanted;
 	char *wanted_path; /* absolute, so that the next filter finds it from anywhere */
 	uint64_t code_start, code_size; /* spanning all the wanted file's code */
-	VEC(struct branch) branches;
+	VEC(struct branch) branches;    /* of the sample in the making, at the end of the array */
 };
 
 void rewriter_init(struct rewriter *rewriter, struct sample_stream *stream, struct variant *wanted,

@@ -24,9 +24,8 @@ place(struct table *table, size_t index, size_t key_size)
 	table->slots[slot & table->slot_mask] = (uint32_t)(index + 1);
 }
 
-/* Look-ups land anywhere, so in small pages a large table would miss the TLB nearly every time. */
-static void *
-allocate(size_t size)
+void *
+table_allocate(size_t size)
 {
 	if (size < HUGE_PAGE)
 		return xaligned_alloc(CACHE_LINE, size);
@@ -45,14 +44,14 @@ grow(struct table *table, size_t key_size)
 	free(table->slots);
 	table->capacity = table->capacity ? 2 * table->capacity : FIRST_CAPACITY;
 
-	char *const entries = allocate(table->capacity * table->entry_size);
+	char *const entries = table_allocate(table->capacity * table->entry_size);
 	if (table->count)
 		memcpy(entries, table->entries, table->count * table->entry_size);
 	free(table->entries);
 	table->entries = entries;
 
 	const size_t slots_size = 4 * table->capacity * sizeof(*table->slots);
-	table->slots = memset(allocate(slots_size), 0, slots_size);
+	table->slots = memset(table_allocate(slots_size), 0, slots_size);
 	table->slot_mask = 4 * table->capacity - 1;
 	for (size_t i = 0; i < table->count; i++)
 		place(table, i, key_size);

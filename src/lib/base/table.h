@@ -26,6 +26,9 @@ struct table {
 
 void table_deinit(struct table *table);
 
+/* Look-ups land anywhere, so in small pages a large table would miss the TLB nearly every time. */
+void *table_allocate(size_t size);
+
 /* Use the macros below: they pass the sizes as constants, which makes hashing cheap. */
 void *table_append(struct table *table, const void *key, size_t key_size, size_t entry_size);
 

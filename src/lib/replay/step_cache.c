@@ -1,30 +1,30 @@
+/*
+ * Nearly all of a conversion's time is spent here.  A sample goes through three short loops, which
+ * keep their values in registers and let the waits for memory overlap: its addresses become code
+ * addresses, the slots of its steps are fetched, and the steps are taken.
+ */
 #include "lib/replay/step_cache.h"
 
-enum { LOOKUPS_AT_ONCE = 64 };
+#include <sys/param.h>
 
-/* The start of struct step. */
-struct rare_key {
-	struct step_key key;
-	uint64_t entered;
-};
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
+enum { STEPS_AT_ONCE = 64, FEWEST_SLOTS = (2 << 20) / sizeof(struct step) };
+
+_Static_assert(sizeof(struct step) == CACHE_LINE, "a step is one line");
+_Static_assert(offsetof(struct step, path.outcome) > offsetof(struct step, mispredicts) + 7,
+	       "counting leaves the outcome alone");
 
 void
 step_cache_deinit(struct step_cache *cache)
 {
 	vec_deinit(&cache->translator.moves);
-	table_deinit(&cache->steps);
-	table_deinit(&cache->rare_steps);
+	free(cache->slots);
 	table_deinit(&cache->ips);
 	vec_deinit(&cache->hops);
+	vec_deinit(&cache->user_branches);
+	vec_deinit(&cache->code_addresses);
 	vec_deinit(&cache->legs);
-}
-
-static void
-add_hop(struct step_cache *cache, struct hop hop)
-{
-	vec_push(&cache->hops, hop);
-	vec_reserve(&cache->hops, SPARE_HOPS);
-	memset(&cache->hops.items[cache->hops.count], 0, SPARE_HOPS * sizeof(hop));
 }
 
 static enum outcome
@@ -32,78 +32,137 @@ outcome_of(const struct translator *translator)
 {
 	if (translator->split)
 		return translator->split == SPLIT_MISFIT ? OUTCOME_MISFIT : OUTCOME_DIVERGED;
-	return translator->translated ? OUTCOME_TRANSLATED
-	       : translator->inside   ? OUTCOME_PASSED
-				      : OUTCOME_OUTSIDE;
+	if (translator->translated)
+		return OUTCOME_TRANSLATED;
+	return translator->inside ? OUTCOME_PASSED : OUTCOME_OUTSIDE;
 }
 
-static struct step *
-translate_new_step(struct step_cache *cache, struct step *step, uint64_t position)
+static bool
+fits_short_path(uint64_t address)
+{
+	return address && address <= UINT32_MAX;
+}
+
+static struct path
+path_of_moves(struct step_cache *cache)
+{
+	struct path path = {.first_hop = (uint32_t)cache->hops.count};
+
+	vec_for_each (move, &cache->translator.moves) {
+		const struct hop hop = {move->from, move->to,
+					move->kind == MOVE_BREAK ? HOP_BREAK
+					: move->is_sampled       ? HOP_SAMPLED
+								 : HOP_ADDED};
+
+		if (move->kind == MOVE_RUN)
+			continue;
+		vec_push(&cache->hops, hop);
+		if (path.length >= SHORT_PATH_HOPS || !fits_short_path(hop.from) ||
+		    !fits_short_path(hop.to)) {
+			path.length = LONG_PATH;
+			continue;
+		}
+		path.ends[path.length][0] = (uint32_t)hop.from;
+		path.ends[path.length][1] = (uint32_t)hop.to;
+		path.is_sampled[path.length++] = move->is_sampled;
+	}
+	if (path.length == LONG_PATH)
+		vec_push(&cache->hops, (struct hop){.kind = HOP_END});
+	else
+		cache->hops.count = path.first_hop;
+	return path;
+}
+
+static struct step
+translate_step(struct step_cache *cache, struct step_key key, uint64_t position)
 {
 	struct translator *const translator = &cache->translator;
+	struct step step = {key, position};
 
-	step->entered = translator->position = position;
-	step_translate(translator, &step->key);
-	step->left = translator->position;
-	step->outcome = outcome_of(translator) & 7;
-	step->is_plain = true;
-	step->first_hop = (uint32_t)cache->hops.count;
-	vec_for_each (move, &translator->moves) {
-		if (move->kind == MOVE_RUN || !cache->wants_hops)
-			continue;
-		add_hop(cache, (struct hop){move->from, move->to, move->is_sampled,
-					    move->kind == MOVE_BREAK});
-		if (move->kind == MOVE_BREAK || !move->from || !move->to)
-			step->is_plain = false;
-		step->hop_count++;
-	}
+	translator->position = position;
+	step_translate(translator, &key);
+	step.left = translator->position;
+	if (cache->wants_paths)
+		step.path = path_of_moves(cache);
+	step.path.outcome = (uint8_t)outcome_of(translator);
 	return step;
 }
 
+/*
+ * The position stays out of the hash, so that one look-up need not wait for the one before.  Only
+ * whether it is known goes in: it is not at the start of a sample, and mostly is after that.
+ */
+static inline size_t
+home_of(struct step_key key, bool is_start, size_t slot_count)
+{
+	const uint64_t hash = (key.from + (is_start && key.from)) * UINT64_C(0x9e3779b97f4a7c15) +
+			      key.to * UINT64_C(0xc2b2ae3d27d4eb4f) +
+			      key.next * UINT64_C(0xd6e8feb86659fd93);
+
+	return (size_t)(hash >> (__builtin_clzll(slot_count) + 1));
+}
+
+static inline bool
+is_step(const struct step *step, struct step_key key, uint64_t position)
+{
+	return !((step->key.from ^ key.from) | (step->key.to ^ key.to) |
+		 (step->key.next ^ key.next) | (step->entered ^ position));
+}
+
+/* The step's slot, or the empty one where it belongs. */
+static struct step *
+probe(const struct step_cache *cache, size_t home, struct step_key key, uint64_t position)
+{
+	for (size_t i = home;; i = (i + 1) & (cache->slot_count - 1))
+		if (cache->slots[i].key.from == CODE_NONE ||
+		    is_step(&cache->slots[i], key, position))
+			return &cache->slots[i];
+}
+
+static void
+grow(struct step_cache *cache)
+{
+	AUTO_FREE struct step *old = cache->slots;
+	const size_t old_count = cache->slot_count;
+
+	cache->slot_count = old ? 2 * old_count : FEWEST_SLOTS;
+	cache->slots = table_allocate(cache->slot_count * sizeof(struct step));
+	for (size_t i = 0; i < cache->slot_count; i++)
+		cache->slots[i] = (struct step){.key.from = CODE_NONE};
+	for (const struct step *step = old; old && step < old + old_count; step++)
+		if (step->key.from != CODE_NONE)
+			*probe(cache, home_of(step->key, !step->entered, cache->slot_count),
+			       step->key, step->entered) = *step;
+}
+
+/* Slots stay where they are until the next call. */
+static inline void
+make_room(struct step_cache *cache)
+{
+	if (cache->step_count + STEPS_AT_ONCE > cache->slot_count / 8 * 5)
+		grow(cache);
+}
+
+static inline struct step_key
+key_at(const uint64_t *addresses)
+{
+	return (struct step_key){addresses[0], addresses[1], addresses[2]};
+}
+
+/* Finds or makes the step, and moves it to its home, where the next look-up will try first. */
 static __attribute__((noinline)) struct step *
-find_rare_step(struct step_cache *cache, struct step_key key, uint64_t position)
+find_step(struct step_cache *cache, const uint64_t *addresses, uint64_t position)
 {
-	const struct rare_key rare = {key, position};
-	struct step *const known = table_find(&cache->rare_steps, &rare);
+	const struct step_key key = key_at(addresses);
+	const size_t home = home_of(key, !position, cache->slot_count);
+	struct step *const slot = probe(cache, home, key, position);
+	const bool is_new = slot->key.from == CODE_NONE;
+	const struct step step = is_new ? translate_step(cache, key, position) : *slot;
 
-	if (known)
-		return known;
-
-	struct step *const usual = table_find(&cache->steps, &key);
-	if (!usual)
-		return translate_new_step(cache, table_add(&cache->steps, struct step, &key),
-					  position);
-	if (usual->entered)
-		return translate_new_step(cache, table_add(&cache->rare_steps, struct step, &rare),
-					  position);
-
-	/* It was first met at the start of a sample, but will mostly be met in the middle. */
-	*table_add(&cache->rare_steps, struct step, &((struct rare_key){key, 0})) = *usual;
-	*usual = (struct step){.key = key};
-	return translate_new_step(cache, usual, position);
-}
-
-/* The position stays out of the hash, so that one look-up need not wait for the one before. */
-static inline struct step *
-find_step(struct step_cache *cache, const struct step_key *key, uint32_t hash, uint64_t position)
-{
-	struct step *const step = table_find_hashed(&cache->steps, key, hash);
-
-	return step && step->entered == position ? step : find_rare_step(cache, *key, position);
-}
-
-/* Two of a space's regions.  Most spaces have no more: the original's code, and BOLT's. */
-struct nearby {
-	struct region first, second;
-};
-
-static struct nearby
-nearby_of(const struct address_space *space)
-{
-	const struct region *const regions = space->regions.items, none = {0};
-	const size_t count = space->regions.count;
-
-	return (struct nearby){count > 0 ? regions[0] : none, count > 1 ? regions[1] : none};
+	cache->step_count += is_new;
+	*slot = cache->slots[home];
+	cache->slots[home] = step;
+	return &cache->slots[home];
 }
 
 /* With no jump, since the program calls in and out of libraries unpredictably. */
@@ -114,15 +173,21 @@ code_address_in(struct region region, uint64_t address)
 	return (address + region.to_code) & -(uint64_t)(address - region.start < region.size);
 }
 
-/* `space` is NULL if it has no other regions. */
-static inline __attribute__((always_inline)) uint64_t
-code_address_near(const struct address_space *space, struct nearby *near, uint64_t address)
-{
-	const uint64_t code_address =
-		code_address_in(near->first, address) | code_address_in(near->second, address);
+/* Most spaces have no more regions than these: the original's code, and BOLT's. */
+struct nearby {
+	struct region first, second;
+};
 
-	if (!space || code_address)
-		return code_address;
+/* `regions` is 1, 2, or 3 for any more. */
+static ALWAYS_INLINE uint64_t
+code_address_near(const struct address_space *space, size_t regions, struct nearby *near,
+		  uint64_t address)
+{
+	const uint64_t found = code_address_in(near->first, address) |
+			       (regions > 1 ? code_address_in(near->second, address) : 0);
+
+	if (regions <= 2 || found)
+		return found;
 
 	const struct region *const region = region_containing(space, address);
 	if (!region)
@@ -132,15 +197,50 @@ code_address_near(const struct address_space *space, struct nearby *near, uint64
 	return address + region->to_code;
 }
 
-/* The entry that follows `after` in time and has no end in the kernel, or NULL. */
-static inline const struct branch *
-next_user_branch(const struct branch *newest, const struct branch *after)
+/* Returns all the addresses' bits together. */
+static ALWAYS_INLINE uint64_t
+convert_in_regions(const struct address_space *space, size_t regions, const struct branch *newest,
+		   size_t count, uint64_t *out)
 {
-	while (after-- > newest)
-		if (__builtin_expect((after->from | after->to) < KERNEL_START, true) ||
-		    (after->from < KERNEL_START && after->to < KERNEL_START))
-			return after;
-	return NULL;
+	const struct region none = {0};
+	struct nearby near = {space->regions.count ? space->regions.items[0] : none,
+			      regions > 1 ? space->regions.items[1] : none};
+	uint64_t bits = 0;
+
+	for (const struct branch *branch = newest + count; branch > newest;) {
+		const uint64_t from = (--branch)->from, to = branch->to;
+
+		bits |= from | to;
+		*out++ = code_address_near(space, regions, &near, from);
+		*out++ = code_address_near(space, regions, &near, to);
+	}
+	*out = CODE_NONE;
+	return bits;
+}
+
+/* Fills in the code addresses.  False if a branch may have an end in the kernel. */
+static __attribute__((noinline)) bool
+convert(struct step_cache *cache, const struct address_space *space, const struct branch *newest,
+	size_t count)
+{
+	vec_reserve(&cache->code_addresses, 2 * count + 1);
+
+	uint64_t *const out = cache->code_addresses.items;
+	if (space->regions.count < 2)
+		return convert_in_regions(space, 1, newest, count, out) < KERNEL_START;
+	if (space->regions.count == 2)
+		return convert_in_regions(space, 2, newest, count, out) < KERNEL_START;
+	return convert_in_regions(space, 3, newest, count, out) < KERNEL_START;
+}
+
+static void
+keep_user_branches(struct step_cache *cache, const struct branch *newest, size_t count)
+{
+	cache->user_branches.count = 0;
+	vec_reserve(&cache->user_branches, count);
+	for (const struct branch *branch = newest; branch < newest + count; branch++)
+		if (branch->from < KERNEL_START && branch->to < KERNEL_START)
+			cache->user_branches.items[cache->user_branches.count++] = *branch;
 }
 
 /* Some Skylake processors report their newest entry twice.  A tight loop really does repeat. */
@@ -155,141 +255,105 @@ repeats_newest(struct step_cache *cache, const struct address_space *space,
 		return false;
 
 	const uint64_t from = code_address_of(space, branches[0].from);
-	const struct step_key key = {from, code_address_of(space, branches[0].to), from};
-	return (key.from || key.to) &&
-	       find_step(cache, &key, table_hash(&key), 0)->outcome == OUTCOME_MISFIT;
+	const uint64_t loop[] = {from, code_address_of(space, branches[0].to), from};
+	make_room(cache);
+	return find_step(cache, loop, 0)->path.outcome == OUTCOME_MISFIT;
 }
-
-/* An entry of the sample, on its way to its step. */
-struct lookup {
-	struct step_key key;
-	const struct branch *branch;
-	uint32_t hash;
-};
 
 /* How far the replay of a sample has come. */
 struct progress {
-	const struct branch *newest, *branch;
-	struct nearby near;
-	uint64_t from; /* the code address of the branch's source */
+	const struct branch *older; /* than the next to be taken */
+	const uint64_t *addresses;
 	uint64_t position;
-	uint32_t steps[OUTCOMES];
+	uint64_t outcomes; /* of the last steps taken, counted in a byte each */
 };
 
-/* Makes the keys of the next entries, and sets their slots on the way to the cache. */
-static inline __attribute__((always_inline)) size_t
-start_lookups(const struct step_cache *cache, const struct address_space *space,
-	      struct progress *progress, struct lookup *lookups)
+static inline void
+fetch_slots(const struct step_cache *cache, const struct progress *progress, size_t count,
+	    struct step **out)
 {
-	const struct table steps = cache->steps;
-	const struct branch *branch = progress->branch;
-	struct nearby near = progress->near;
-	uint64_t from = progress->from;
-	size_t count = 0;
+	const uint64_t *const addresses = progress->addresses;
+	struct step *const slots = cache->slots;
+	const size_t slot_count = cache->slot_count;
 
-	for (; branch && count < LOOKUPS_AT_ONCE; count++) {
-		const struct branch *const next = next_user_branch(progress->newest, branch);
-		const struct step_key key = {from, code_address_near(space, &near, branch->to),
-					     next ? code_address_near(space, &near, next->from)
-						  : CODE_NONE};
-
-		lookups[count] = (struct lookup){key, branch, table_hash(&key)};
-		table_prefetch_slot(&steps, lookups[count].hash);
-		from = key.next;
-		branch = next;
+	out[0] = &slots[home_of(key_at(addresses), !progress->position, slot_count)];
+	__builtin_prefetch(out[0]);
+	for (size_t i = 1; i < count; i++) {
+		out[i] = &slots[home_of(key_at(addresses + 2 * i), false, slot_count)];
+		__builtin_prefetch(out[i]);
 	}
-	progress->branch = branch;
-	progress->near = near;
-	progress->from = from;
-	for (size_t i = 0; i < count; i++)
-		table_prefetch_entry(&steps, lookups[i].hash);
-	return count;
 }
 
-static inline __attribute__((always_inline)) void
-take_steps(struct step_cache *cache, struct progress *progress, const struct lookup *lookups,
-	   size_t count, struct leg *legs)
+static ALWAYS_INLINE void
+take_steps(struct step_cache *cache, struct progress *progress, size_t count, struct leg *legs,
+	   bool wants_paths)
 {
-	_Static_assert(LOOKUPS_AT_ONCE <= UINT8_MAX && OUTCOMES <= 8, "a byte counts each outcome");
+	_Static_assert(STEPS_AT_ONCE <= UINT8_MAX && OUTCOMES <= 8, "a byte counts each outcome");
+	static const uint64_t one_of[OUTCOMES] = {1, 1 << 8, 1 << 16, 1 << 24, UINT64_C(1) << 32};
+	const struct branch *branch = progress->older;
+	const uint64_t *addresses = progress->addresses;
 	uint64_t position = progress->position, outcomes = 0;
+	struct step *guesses[STEPS_AT_ONCE];
 
-	for (size_t i = 0; i < count; i++) {
-		const struct lookup *const lookup = &lookups[i];
-		const struct step_key *const key = &lookup->key;
+	fetch_slots(cache, progress, count, guesses);
+	for (size_t i = 0; i < count; i++, addresses += 2) {
+		struct step *step = guesses[i];
 
-		if ((key->from | key->to | key->next) <= CODE_NONE) {
-			if (legs)
-				legs[i] = (struct leg){lookup->branch, .hop_count = 1};
+		if (__builtin_expect(!is_step(step, key_at(addresses), position), false))
+			step = find_step(cache, addresses, position);
+		branch--;
+		position = step->left;
+		outcomes += one_of[step->path.outcome];
+		if (wants_paths) {
+			legs[i] = (struct leg){branch, step->path};
 			continue;
 		}
-
-		struct step *const step = find_step(cache, key, lookup->hash, position);
-		position = step->left;
-		outcomes += UINT64_C(1) << 8 * step->outcome;
-		if (legs) {
-			legs[i] = (struct leg){lookup->branch, step->first_hop, step->hop_count,
-					       step->is_plain};
-			__builtin_prefetch(&cache->hops.items[step->first_hop]);
-		} else {
-			step->count++;
-			step->mispredicts += lookup->branch->prediction == 'M';
-		}
+		step->count++;
+		step->mispredicts += branch->prediction == 'M';
 	}
-	progress->position = position;
-	for (int outcome = 0; outcome < OUTCOMES; outcome++)
-		progress->steps[outcome] += (uint8_t)(outcomes >> 8 * outcome);
+	*progress = (struct progress){branch, addresses, position, outcomes};
 }
 
-/* Each call is inlined, and so loses the tests that its constants decide. */
-static void
-advance(struct step_cache *cache, const struct address_space *space, struct progress *progress)
+static __attribute__((noinline)) void
+count_steps(struct step_cache *cache, struct progress *progress, size_t count)
 {
-	struct lookup lookups[LOOKUPS_AT_ONCE];
-	const size_t count = space->regions.count > 2
-				     ? start_lookups(cache, space, progress, lookups)
-				     : start_lookups(cache, NULL, progress, lookups);
+	take_steps(cache, progress, count, NULL, false);
+}
 
-	if (!cache->wants_hops) {
-		take_steps(cache, progress, lookups, count, NULL);
-		return;
-	}
-	take_steps(cache, progress, lookups, count, &cache->legs.items[cache->legs.count]);
+static __attribute__((noinline)) void
+list_steps(struct step_cache *cache, struct progress *progress, size_t count)
+{
+	vec_reserve(&cache->legs, count);
+	take_steps(cache, progress, count, &cache->legs.items[cache->legs.count], true);
 	cache->legs.count += count;
-}
-
-static enum outcome
-conclude(struct step_cache *cache, const uint32_t steps[OUTCOMES])
-{
-	enum outcome last = OUTCOME_OUTSIDE;
-
-	for (enum outcome outcome = OUTCOME_PASSED; outcome < OUTCOMES; outcome++) {
-		cache->steps_inside += steps[outcome];
-		last = steps[outcome] ? outcome : last;
-	}
-	cache->steps_misfit += steps[OUTCOME_MISFIT];
-	return last;
 }
 
 enum outcome
 step_cache_sample(struct step_cache *cache, const struct address_space *space,
 		  const struct perf_sample *sample)
 {
-	struct progress progress = {.near = nearby_of(space)};
+	const bool repeats = repeats_newest(cache, space, sample);
+	const struct branch *newest = sample->branches + repeats;
+	size_t count = sample->branch_count - repeats;
+	uint64_t all_outcomes = 1;
 
-	if (cache->wants_hops) {
-		if (!cache->hops.count)
-			add_hop(cache, (struct hop){.is_sampled = true});
-		cache->legs.count = 0;
-		vec_reserve(&cache->legs, sample->branch_count);
+	if (!convert(cache, space, newest, count)) {
+		keep_user_branches(cache, newest, count);
+		newest = cache->user_branches.items;
+		count = cache->user_branches.count;
+		convert(cache, space, newest, count);
 	}
-	progress.newest = sample->branches + repeats_newest(cache, space, sample);
-	progress.branch =
-		next_user_branch(progress.newest, sample->branches + sample->branch_count);
-	if (progress.branch)
-		progress.from = code_address_near(space, &progress.near, progress.branch->from);
-	while (progress.branch)
-		advance(cache, space, &progress);
-	return conclude(cache, progress.steps);
+
+	struct progress progress = {newest + count, cache->code_addresses.items};
+	cache->legs.count = 0;
+	for (size_t steps; (steps = MIN(count, STEPS_AT_ONCE)); count -= steps) {
+		make_room(cache);
+		(cache->wants_paths ? list_steps : count_steps)(cache, &progress, steps);
+		cache->steps_inside += steps - (uint8_t)(progress.outcomes >> 8 * OUTCOME_OUTSIDE);
+		cache->steps_misfit += (uint8_t)(progress.outcomes >> 8 * OUTCOME_MISFIT);
+		all_outcomes |= progress.outcomes;
+	}
+	return (enum outcome)((63 - __builtin_clzll(all_outcomes)) / 8);
 }
 
 struct known_ip *
@@ -300,9 +364,7 @@ step_cache_ip(struct step_cache *cache, uint64_t code_address)
 	if (!known) {
 		known = table_add(&cache->ips, struct known_ip, &code_address);
 		known->address = ip_translate(&cache->translator, code_address);
-		known->outcome = cache->translator.translated ? OUTCOME_TRANSLATED
-				 : cache->translator.inside   ? OUTCOME_PASSED
-							      : OUTCOME_OUTSIDE;
+		known->outcome = outcome_of(&cache->translator);
 	}
 	return known;
 }

@@ -1,15 +1,8 @@
-/* Whole samples, replayed step by step.  Each distinct step is translated once and then remembered.
- */
+/* Whole samples, replayed step by step.  Each distinct step is translated once, and remembered. */
 #pragma once
 
 #include "lib/replay/address_space.h"
 #include "lib/replay/step.h"
-
-/* A taken branch of the wanted layout, or a break in the path. */
-struct hop {
-	uint64_t from, to; /* link-time addresses; 0 for the sample's own, outside the program */
-	bool is_sampled, is_break;
-};
 
 /* What became of a sample.  Where several apply, the last one counts. */
 enum outcome {
@@ -21,37 +14,57 @@ enum outcome {
 	OUTCOMES
 };
 
+/* A taken branch of the wanted layout, or a break in the path. */
+struct hop {
+	uint64_t from, to; /* link-time addresses; 0 for the sample's own, outside the program */
+	enum { HOP_ADDED, HOP_SAMPLED, HOP_BREAK, HOP_END } kind;
+};
+
+enum { SHORT_PATH_HOPS = 2, LONG_PATH = UINT8_MAX };
+
+/* The hops that a step comes to.  Most are few, low and inside the program, and need no list. */
+struct path {
+	uint32_t ends[SHORT_PATH_HOPS][2];
+	uint32_t first_hop; /* of a long path, in the cache's list, where HOP_END closes it */
+	uint8_t length;     /* or LONG_PATH */
+	bool is_sampled[SHORT_PATH_HOPS];
+	uint8_t outcome;
+};
+
 /* One cache line.  What a step does depends on its key and on where the wanted code stood. */
 struct step {
-	struct step_key key;
-	uint64_t entered, left;      /* the translator's position before and after */
-	uint64_t count, mispredicts; /* since the user last cleared them */
-	uint32_t first_hop;
-	uint32_t hop_count : 28,
-		is_plain : 1; /* no hop is a break or has an end outside the program */
-	uint32_t outcome : 3;
+	struct step_key key;    /* from CODE_NONE in an empty slot */
+	uint64_t entered, left; /* the translator's position before and after */
+	union {
+		struct path path;
+		/* Without `wants_paths`, and since the user last cleared them. */
+		struct {
+			uint64_t count, mispredicts;
+		};
+	};
 };
 
 /* One entry of the last sample, and what it came to. */
 struct leg {
 	const struct branch *branch;
-	uint32_t first_hop;
-	uint32_t hop_count : 31, is_plain : 1;
+	struct path path;
 };
-
-/* This many hops past the last of any leg can be read. */
-enum { SPARE_HOPS = 2 };
 
 struct step_cache {
 	struct translator translator;
-	bool wants_hops;    /* and legs, in place of counts */
-	struct table steps; /* of struct step, by key */
-	/* The rare steps whose key is in the first table with another `entered`; by both. */
-	struct table rare_steps;
+	bool wants_paths; /* in place of counts */
+
+	/* Open addressing, so that finding a step waits for memory once. */
+	struct step *slots;
+	size_t slot_count, step_count;
 	struct table ips;
-	VEC(struct hop) hops; /* the first is for any entry wholly outside the program */
-	VEC(struct leg) legs; /* oldest first */
+	VEC(struct hop) hops;
 	uint64_t steps_inside, steps_misfit;
+
+	/* Of the last sample. */
+	VEC(struct branch) user_branches; /* if it had others */
+	VEC(uint64_t) code_addresses;     /* oldest first, source and target in turn */
+	VEC(struct leg) legs;             /* oldest first */
 };
 
 /* The wanted code may be set later, but before the first sample that touches the program. */
