@@ -29,8 +29,10 @@ static bool
 recover(const struct build *build, const struct tools *tools, const char *copy)
 {
 	const char *const recovered = build->files[FILE_NEW_LAYOUT];
-	AUTO_COMMAND command = {
-		.confinement = confinement_for(build), .inputs = {copy}, .output = recovered};
+	AUTO_COMMAND command = {.confinement = confinement_for(build),
+				.inputs = {copy},
+				.output = recovered,
+				.output_may_be_dash = true};
 
 	if (!tools->elfrecover)
 		return fail("it lacks symbols or relocations; install elfrecover beside this "

@@ -153,8 +153,11 @@ lend(const struct child *child, char *word)
 	const struct command *const command = child->command;
 	int fd = -1;
 
-	if (command->output && strcmp(word, command->output) == 0)
+	if (command->output && strcmp(word, command->output) == 0) {
+		if (command->output_may_be_dash && dup2(child->output_file, STDOUT_FILENO) >= 0)
+			return "-";
 		fd = dup(child->output_file);
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(command->inputs); i++)
 		if (command->inputs[i] && strcmp(word, command->inputs[i]) == 0 &&
 		    chmod(word, 0644) == 0)

@@ -23,6 +23,7 @@ struct command {
 	enum confinement confinement;
 	/* The words that name its files, which are all of ours that a stranger can reach. */
 	const char *inputs[2], *output;
+	bool output_may_be_dash; /* and must be for a stranger, as it cannot be replaced by name */
 };
 
 #define AUTO_COMMAND AUTO(command_deinit) struct command
