@@ -46,8 +46,9 @@ for position in '-fpie -pie' '-fno-pie -no-pie'; do
 	test_expect_success "a table ends where its checks say, on every path: $position" '
 		test "$(entries checked_table shared_table)" -eq 3 &&
 		test "$(entries shared_table enclosed_table)" -eq 4 &&
-		test "$(entries enclosed_table table_with_hole)" -eq 3 &&
-		test "$(reported report "jump tables")" = "2 checked, 1 enclosed, 10 entries"
+		test "$(entries enclosed_table spilled_table)" -eq 3 &&
+		test "$(entries spilled_table table_with_hole)" -eq 2 &&
+		test "$(reported report "jump tables")" = "2 checked, 2 enclosed, 12 entries"
 	'
 done
 

@@ -40,6 +40,13 @@ test_expect_success 'a file that needs nothing is copied as it is' '
 	done
 '
 
+test_expect_success 'relocations that are left over do not outlive their symbol table' '
+	objcopy --remove-relocations=.text linked partial && elfrecover -o out partial &&
+	readelf -rW partial >before && test_grep "\.rela\.eh_frame" before &&
+	readelf -rW out >after && test_grep ! "\.rela\.eh_frame" after &&
+	compare-recovered linked out
+'
+
 test_expect_success 'pointers are exact only where the file can be loaded anywhere' '
 	test_grep "^pointers: .*, exact$" report &&
 	gcc -O2 -s -fno-pie -no-pie -o fixed "$SOURCES/idioms.c" &&

@@ -162,6 +162,9 @@ write_copy(struct analysis *analysis, FILE *out)
 		vec_last(&writer.headers).sh_name =
 			*section->name ? (uint32_t)writer.names.size : 0;
 		buffer_put_string(&writer.names, section->name);
+		/* What is left of the linker's relocations refers to the old symbol table. */
+		if (section->header.sh_type == SHT_RELA && !(section->header.sh_flags & SHF_ALLOC))
+			vec_last(&writer.headers).sh_size = 0;
 	}
 	header.e_shstrndx = (uint16_t)add_sections(&writer, analysis);
 	header.e_shnum = (uint16_t)writer.headers.count;

@@ -173,6 +173,10 @@ sum_of(struct value a, struct value b)
 		sum.stage = STAGE_CASE;
 		sum.table = either_table(entry.table, table_held(base));
 		sum.index_limit = entry.index_limit;
+	} else if (either_table(table_held(a), table_held(b)) >= TABLE_FIRST) {
+		/* The entry was read before a loop, and spilled. */
+		sum.stage = STAGE_CASE;
+		sum.table = either_table(table_held(a), table_held(b));
 	}
 	return sum;
 }
