@@ -65,9 +65,9 @@ test_expect_success ATTACH 'every signal arrives, in order and as it was sent' '
 
 # Delays each interrupt, so that a thread that was seen running has mostly gone to sleep.
 catch_asleep() {
-	ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 strace -f -o calls -e trace=ptrace \
+	ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 strace -f --seccomp-bpf -o calls -e trace=ptrace \
 		-e inject=ptrace:delay_enter=1000 without-perf-events \
-		lbrsample --overhead 90 --duration 0.3 --pid "$pid" >samples 7>&- 8<&-
+		lbrsample --overhead 90 --duration 1 --pid "$pid" >samples 7>&- 8<&-
 	cat calls >>all-calls
 	test "$(grep -c PTRACE_SETREGS all-calls)" -ge 10 ||
 		! grep -qs "^State:.[^Z]" "/proc/$pid/status"

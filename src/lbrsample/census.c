@@ -118,6 +118,7 @@ census_take(struct census *census)
 	census->threads = all;
 	census->young_pick = NULL;
 	fade(&census->young, kept);
+	census->span = census->span * kept + (double)(now - MAX(census->last_taken, census->began));
 	census->last_taken = now;
 
 	/* Nothing is earned or due until CPU time has been measured, so the first come sooner. */
@@ -192,6 +193,27 @@ has_own_turns(const struct census *census, const struct thread *thread)
 	       thread->habits.avoided_until <= census->last_look;
 }
 
+/*
+ * On a busy machine a thread that merely keeps waking is always runnable.  To take it as often then
+ * as when it works would weigh the wait, so its chance falls with its present use of the CPU.
+ */
+static bool
+is_at_work(const struct census *census, struct thread *thread)
+{
+	struct thread_times times;
+
+	if (!habits_find_running(&thread->habits, thread->pid, thread->tid) ||
+	    !proc_thread_times(thread->pid, thread->tid, &times))
+		return false;
+
+	const double used = (double)(times.running - thread->running_when_met);
+	const double usual = thread->account.recent *
+			     (double)(census->last_look - thread->last_met) / census->span;
+	thread->last_met = census->last_look;
+	thread->running_when_met = times.running;
+	return used >= drand48() * usual || proc_is_on_cpu(thread->pid, thread->tid);
+}
+
 struct candidate {
 	double due;
 	struct thread *thread;
@@ -221,7 +243,7 @@ census_choose(struct census *census)
 
 		if (candidate->due <= -MOST_AHEAD && candidates.items[0].due >= 1)
 			break;
-		if (thread->young || habits_find_running(&thread->habits, thread->pid, thread->tid))
+		if (thread->young || is_at_work(census, thread))
 			return thread;
 	}
 	return NULL;

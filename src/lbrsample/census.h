@@ -23,8 +23,9 @@ struct account {
 struct thread {
 	pid_t tid, pid;
 	struct thread_times times;
-	uint64_t first_seen, last_active; /* the first is 0 if it was there from the start */
-	uint64_t usual_run;               /* the CPU time for which it keeps a CPU */
+	uint64_t first_seen, last_active;    /* the first is 0 if it was there from the start */
+	uint64_t usual_run;                  /* the CPU time for which it keeps a CPU */
+	uint64_t last_met, running_when_met; /* when it was last found runnable */
 	struct account account;
 	struct habits habits;
 	bool young;
@@ -34,6 +35,7 @@ struct census {
 	struct service *service;
 	VEC(struct thread) threads; /* ascending */
 	uint64_t began, last_taken, next_due;
+	double span;     /* the time that `recent` covers, fading likewise */
 	pid_t newest_id; /* when it was last taken */
 	uint64_t cpu;    /* that the service has used since we began */
 	/* The young. */

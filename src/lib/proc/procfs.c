@@ -178,6 +178,7 @@ proc_parse_stat(const char *text, struct proc_stat *ret)
 		.user_ticks = fields[STAT_USER],
 		.system_ticks = fields[STAT_SYSTEM],
 		.children_ticks = fields[STAT_CHILDREN_USER] + fields[STAT_CHILDREN_SYSTEM],
+		.children_system_ticks = fields[STAT_CHILDREN_SYSTEM],
 		.start_code = fields[STAT_START_CODE],
 		.end_code = fields[STAT_END_CODE],
 		.start_stack = fields[STAT_START_STACK],

@@ -46,6 +46,7 @@ struct proc_stat {
 	uint64_t start_time; /* since boot; it tells apart two users of one pid */
 	uint64_t user_ticks, system_ticks;
 	uint64_t children_ticks; /* user and system time of those that the process has waited for */
+	uint64_t children_system_ticks; /* the system part of that */
 	/* As the last exec set them.  They take permission to trace, and a live thread. */
 	uint64_t start_code, end_code, start_stack, start_brk;
 };
