@@ -13,7 +13,6 @@ struct reader {
 	struct decoded_file *code; /* of the named file */
 	struct fdata *fdata;
 	struct table branches, ips; /* of edges */
-	struct table events;        /* of fdata_name */
 	bool overflowed;
 	uint64_t fits, misfits; /* counted in lines */
 };
@@ -23,7 +22,6 @@ reader_deinit(struct reader *reader)
 {
 	table_deinit(&reader->branches);
 	table_deinit(&reader->ips);
-	fdata_names_deinit(&reader->events);
 }
 
 static void
@@ -168,7 +166,7 @@ add_record(struct reader *reader, const struct aggregate *record)
 		record->kind == AGGREGATE_RUN_ENTERED || record->kind == AGGREGATE_RUN_RETURNED;
 
 	if (record->kind == AGGREGATE_EVENT) {
-		fdata_intern(&reader->events, record->event);
+		fdata_add_event(reader->fdata, record->event);
 	} else if (record->kind == AGGREGATE_SAMPLE) {
 		if (from)
 			add(reader, &reader->ips,
@@ -207,8 +205,8 @@ take_line(struct reader *reader, const struct line *line)
 static bool
 finish(struct reader *reader, bool ip_only, struct table *edges)
 {
-	const bool uses_ips = ip_only || !reader->branches.count;
-	const struct table *const found = uses_ips ? &reader->ips : &reader->branches;
+	const struct table *const found =
+		ip_only || !reader->branches.count ? &reader->ips : &reader->branches;
 	const uint64_t judged = reader->fits + reader->misfits;
 
 	if (reader->misfits * 100 > judged * MOST_MISFITS_PERCENT)
@@ -226,9 +224,6 @@ finish(struct reader *reader, bool ip_only, struct table *edges)
 		    reader->misfits, judged);
 	table_for_each (const struct edge, edge, found)
 		add(reader, edges, edge->key, edge->count, edge->mispredicts);
-	table_for_each (const struct fdata_name, event, &reader->events)
-		if (uses_ips)
-			fdata_add_event(reader->fdata, text_of(event->text));
 	return !reader->overflowed || fail("a count overflows 2^64; scale the counts down");
 }
 

@@ -111,7 +111,12 @@ gather(struct fdata_ordered *ordered, const struct fdata_sums *sums, uint32_t ol
 {
 	const struct sum_index *const index = fdata_sum_index(sums, old_index);
 
-	for (uint32_t number = index ? index->first : 0; number;) {
+	if (!index)
+		return;
+	/* If they lie scattered, each step along the chain would wait for memory. */
+	for (size_t slot = 0; slot <= index->mask; slot++)
+		__builtin_prefetch(&sums->list.items[(index->slots[slot] ?: index->first) - 1]);
+	for (uint32_t number = index->first; number;) {
 		struct fdata_sum sum = sums->list.items[number - 1];
 
 		number = sum.next;

@@ -25,7 +25,7 @@ struct mention {
 
 struct plain_line {
 	struct fdata_key key; /* its names are the batch's mentions until they are looked up */
-	uint32_t mispredicts, count;
+	uint64_t mispredicts, count;
 	uint32_t mention_count; /* with those of the lines before */
 	const char *end;
 };
@@ -97,15 +97,21 @@ take_plain_place(const struct reader *reader, struct batch *batch, const char **
 	return digits && offset[digits] == ' ';
 }
 
-static inline __attribute__((always_inline)) bool
-take_plain_count(const char **next, char follower, uint32_t *ret)
+/* Consumes "MISPREDICTS COUNT" and the end of the line. */
+static inline bool
+take_plain_counts(const char **next, struct plain_line *ret)
 {
-	uint64_t count;
-	const unsigned digits = read_short_decimal(*next, &count);
+	const char *const first = *next;
+	const unsigned first_digits = read_short_decimal(first, &ret->mispredicts);
+	const char *const second = first + first_digits + 1;
+	const char *end = second + read_short_decimal(second, &ret->count);
 
-	*ret = (uint32_t)count;
-	*next += digits + 1;
-	return digits && (*next)[-1] == follower;
+	if (!first_digits || second[-1] != ' ' || end == second)
+		return false;
+	if (__builtin_expect(*end == '\r', false))
+		end++;
+	*next = end + 1;
+	return *end == '\n';
 }
 
 /* Takes the lines that look plain, though their names may yet turn out not to be. */
@@ -126,8 +132,7 @@ parse_batch(const struct reader *reader, struct text text, struct batch *batch)
 
 		struct recent_name to = from;
 		if (!take_plain_place(reader, batch, &next, end, &to, &key->to, &key->to_offset) ||
-		    !take_plain_count(&next, ' ', &line->mispredicts) ||
-		    !take_plain_count(&next, '\n', &line->count))
+		    !take_plain_counts(&next, line))
 			break;
 		line->mention_count = batch->mention_count;
 		line->end = next;
@@ -177,8 +182,13 @@ add_batch(struct reader *reader, struct batch *batch)
 	for (struct plain_line *line = batch->lines; line < end; line++) {
 		line->key.from = fdata_renumber(line->key.from, batch->name_indices);
 		line->key.to = fdata_renumber(line->key.to, batch->name_indices);
-		fdata_sums_prefetch(sums, line->key);
+		fdata_prefetch_slot(sums, line->key);
 	}
+	/* merge-fdata writes lines in no order, and then the processor cannot foresee their sums.
+	 */
+	if (batch->mention_count > batch->line_count)
+		for (const struct plain_line *line = batch->lines; line < end; line++)
+			fdata_prefetch_sum(sums, line->key);
 	for (const struct plain_line *line = batch->lines; line < end; line++) {
 		reader->line_number++;
 		if (!fdata_add(reader->fdata, FDATA_BRANCH, line->key, line->mispredicts,

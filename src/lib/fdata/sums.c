@@ -1,6 +1,6 @@
 #include "lib/fdata/sums.h"
 
-enum { FEWEST_SLOTS = 16, SLOTS_A_SUM = 4 };
+enum { FEWEST_SLOTS = 32, SLOTS_A_SUM = 4 };
 
 bool
 fdata_name_is_plain(struct text name)
@@ -67,13 +67,15 @@ index_insert(struct sum_index *index, const struct fdata_sums *sums, uint32_t nu
 static void
 index_grow(struct sum_index *index, const struct fdata_sums *sums)
 {
-	const uint32_t size = index->slots ? 2 * (index->mask + 1) : FEWEST_SLOTS;
+	AUTO_FREE uint32_t *old = index->slots;
+	const uint32_t old_size = old ? index->mask + 1 : 0,
+		       size = old ? 2 * old_size : FEWEST_SLOTS;
 
-	free(index->slots);
 	index->slots = xcalloc(size, sizeof(*index->slots));
 	index->mask = size - 1;
-	for (uint32_t number = index->first; number; number = sums->list.items[number - 1].next)
-		index_insert(index, sums, number);
+	for (uint32_t slot = 0; slot < old_size; slot++)
+		if (old[slot])
+			index_insert(index, sums, old[slot]);
 }
 
 struct fdata_sum *

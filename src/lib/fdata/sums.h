@@ -94,13 +94,26 @@ fdata_sum_index(const struct fdata_sums *sums, size_t name)
 		       : NULL;
 }
 
+/* As with a table: prefetch the slots of many keys, then their sums, and only then use them. */
 static inline __attribute__((always_inline)) void
-fdata_sums_prefetch(const struct fdata_sums *sums, struct fdata_key key)
+fdata_prefetch_slot(const struct fdata_sums *sums, struct fdata_key key)
 {
 	const struct sum_index *const index = fdata_sum_index(sums, key.from >> 1);
 
 	if (index)
 		__builtin_prefetch(&index->slots[fdata_key_hash(key) & index->mask]);
+}
+
+static inline __attribute__((always_inline)) void
+fdata_prefetch_sum(const struct fdata_sums *sums, struct fdata_key key)
+{
+	const struct sum_index *const index = fdata_sum_index(sums, key.from >> 1);
+	const uint32_t number = index ? index->slots[fdata_key_hash(key) & index->mask] : 0;
+
+	if (number) {
+		__builtin_prefetch(&sums->list.items[number - 1].key);
+		__builtin_prefetch(&sums->list.items[number - 1].mispredicts);
+	}
 }
 
 /* A key's sum, which starts at zero.  It is valid until the next call. */
