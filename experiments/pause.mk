@@ -35,3 +35,14 @@ $(OUT)/pause/sleepers.bolt: $(OUT)/pause/sleepers | tools
 
 sleepers: $(OUT)/pause/sleepers.bolt | tools
 	@./measure-sleepers $(OUT)/pause/sleepers $< $(PAUSE_ROUNDS) $(SLEEPERS)
+
+## switch: the CPU time and the pause of alternating, on stock MySQL and PostgreSQL (3 minutes)
+
+SWITCH_SERVERS = mysql postgresql
+
+.PHONY: switch
+
+switch: | tools $(if $(filter mysql,$(SWITCH_SERVERS)),$(OUT)/mysql)
+	@echo '| server | entries | CPU ms: first swap | again | rollback | `pause_ms`: swap | rollback | longest |'
+	@echo '|---|---|---|---|---|---|---|---|'
+	@for server in $(SWITCH_SERVERS); do ./measure-switch $$server $(PAUSE_ROUNDS); done
