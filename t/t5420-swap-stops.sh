@@ -3,16 +3,14 @@
 . "$(dirname "$0")/test-lib.sh"
 . "$TOP/t/swap-lib.sh"
 
-test_optional_prereq BREAKPOINTS 'perf_event_open gives no breakpoints' '
-	perf stat -e mem:0x1000:xu true'
-
 build_waits_layout() {
 	bolt_all "$1/app" c1
 }
 
-# start_waits TRAIT...
+# start_waits [COMPILER-OPTION] TRAIT...
 start_waits() {
-	app=$(swap_fixture waits gcc pie) &&
+	case ${1:-} in -*) option=$1 && shift ;; *) option=-O2 ;; esac
+	app=$(swap_fixture waits gcc pie "$option") &&
 		layouts=$(fixture swap-waits-layout 't/swap-lib.sh ocolos-swap' build_waits_layout "$app") &&
 		start_target "$app/app" "$@"
 }
@@ -35,9 +33,7 @@ cycles() {
 }
 
 swap_without_perf() {
-	ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 strace -f --seccomp-bpf -o /dev/null \
-		-e trace=perf_event_open -e inject=perf_event_open:error=EACCES \
-		ocolos-swap --pid "$pid" "$@" >report 2>err 7>&-
+	without-perf-events ocolos-swap --pid "$pid" "$@" >report 2>err 7>&-
 }
 
 swap_as_tracer_only() {
@@ -66,13 +62,25 @@ test_expect_success ATTACH,BOLT22,BREAKPOINTS 'no sleeper is woken, so no timer 
 	cycles 3 && sleeps | grep "^${timer%comm}" >after && test_cmp before after && finish_target
 '
 
-test_expect_success ATTACH,BOLT22,STRACE 'without perf events, it interrupts threads and says so once' '
+test_expect_success ATTACH,BOLT22,BREAKPOINTS 'a stack that needs the frame pointer is read as it wakes' '
+	start_waits -fno-omit-frame-pointer ticker timer && cycles 1 &&
+	timer=$(grep -l timer "/proc/$pid"/task/*/comm) && sleeps | grep "^${timer%comm}" >before &&
+	swap "$layouts/c1" && test "$(reported stacks_unread)" = 1 &&
+	sleeps | grep "^${timer%comm}" >after && test_cmp before after && finish_target
+'
+
+test_expect_success ATTACH,BOLT22,BREAKPOINTS 'a sampler at work holds up no swap' '
+	start_waits stream ticker && spawn lbrsample --pid "$pid" -o samples 7>&- && sampler=$spawned &&
+	cycles 5 && kill -INT "$sampler" && wait "$sampler" && finish_target
+'
+
+test_expect_success ATTACH,BOLT22 'without perf events, it interrupts threads and says so once' '
 	start_waits timer sleepers && cycles 1 swap_without_perf &&
 	test "$(grep -c "stopping threads by interrupts" err) $(wc -l <err)" = "1 1" && finish_target
 '
 
 for call in recv write; do
-	test_expect_success ATTACH,BOLT22,STRACE "but it waits for a $call that would suffer" '
+	test_expect_success ATTACH,BOLT22 "but it waits for a $call that would suffer" '
 		start_waits $call && wait_until all_asleep && dump_text >original &&
 		test_expect_code 1 swap_without_perf --timeout 0.2 "$layouts/c1" &&
 		test_grep "would cut short; allow perf_event_open" err && dump_text | cmp original - &&

@@ -10,8 +10,12 @@
  */
 enum { MAX_ROUNDS = 32, ROUND_MICROSECONDS = 1000 };
 
+/* In all, for threads whose stacks can be read only once their timers have woken them. */
+#define WAIT_FOR_TIMERS (2 * SECOND)
+
 struct move {
 	const struct object *object, *destination;
+	uint64_t deadline;
 	struct stack stack;
 	size_t moved;
 	/* Of the latest visit: */
@@ -132,7 +136,7 @@ move_round(struct process *process, struct move *move, struct thread_ids *thread
 					.released = read_layouts,
 					.context = move,
 					.asleep = move_sleeper,
-					.is_optional = true};
+					.spares_timers_until = move->deadline};
 	size_t kept = 0;
 
 	for (size_t i = 0; i < threads->count; i++) {
@@ -159,7 +163,9 @@ frames_move(struct process *process, const struct object *object, struct object 
 	    struct frames_report *ret)
 {
 	AUTO_FREE struct thread_ids threads = {0};
-	struct move move = {.object = object, .destination = destination};
+	struct move move = {.object = object,
+			    .destination = destination,
+			    .deadline = clock_now() + WAIT_FOR_TIMERS};
 	bool succeeded = (!destination || generation_read_layout(destination) ||
 			  fail("no frame can move: cannot read the layout of %s",
 			       object_path(destination))) &&

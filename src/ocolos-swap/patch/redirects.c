@@ -9,6 +9,7 @@ struct scan {
 	const struct process *process;
 	const struct object *object;
 	const struct image *file;
+	struct address_range generations; /* all that it can lead into lie here */
 };
 
 /* The part of a page that belongs to one segment. */
@@ -32,6 +33,18 @@ generation_at(const struct scan *scan, uint64_t address)
 	const struct object *const found = object_containing(scan->process, address);
 
 	return found && (found->owner == scan->object || is_lost(found)) ? found : NULL;
+}
+
+static struct address_range
+range_of_generations(const struct process *process, const struct object *object)
+{
+	struct address_range range = {0};
+
+	vec_for_each (other, &process->objects)
+		if ((*other)->owner == object || is_lost(*other))
+			range = (struct address_range){range.start ?: (*other)->code.start,
+						       (*other)->code.end};
+	return range;
 }
 
 static bool
@@ -111,9 +124,14 @@ scan_code(const struct scan *scan, struct piece *piece)
 static void
 scan_data(const struct scan *scan, struct piece *piece)
 {
-	for (size_t at = -piece->address % sizeof(uint64_t); at < piece->size;
-	     at += sizeof(uint64_t))
-		take_slot(scan, piece, at);
+	uint64_t word;
+
+	for (size_t at = -piece->address % sizeof(word); at + sizeof(word) <= piece->size;
+	     at += sizeof(word)) {
+		memcpy(&word, piece->live + at, sizeof(word));
+		if (word >= scan->generations.start && word < scan->generations.end)
+			take_slot(scan, piece, at);
+	}
 }
 
 /* Only a page that the process has a private copy of can differ from the file. */
@@ -158,18 +176,23 @@ apply_relocations(const struct scan *scan)
 {
 	struct cursor relocations = dynamic_table(scan->file, DT_RELA);
 	const uint64_t bias = scan->object->bias;
+	const struct redirect_list *const slots = &scan->found->slots;
+	size_t next = 0;
 	uint64_t size;
 
-	if (!scan->found->slots.count || !image_dynamic(scan->file, DT_RELASZ, &size))
+	if (!slots->count || !image_dynamic(scan->file, DT_RELASZ, &size))
 		return;
 	for (uint64_t i = 0; i < size / sizeof(Elf64_Rela) && !relocations.bad; i++) {
 		const uint64_t place = cursor_u64(&relocations), info = cursor_u64(&relocations);
 		const uint64_t addend = cursor_u64(&relocations);
-		struct redirect *const slot =
-			(struct redirect *)redirect_by_address(&scan->found->slots, place + bias);
 
-		if (!slot)
+		/* They mostly ascend, so the search can mostly be spared. */
+		if ((next && slots->items[next - 1].address >= place + bias) ||
+		    (next < slots->count && slots->items[next].address < place + bias))
+			next = count_up_to(slots->items, slots->count, address, place + bias - 1);
+		if (next == slots->count || slots->items[next].address != place + bias)
 			continue;
+		struct redirect *const slot = &slots->items[next++];
 		slot->original = bias + addend;
 		if (ELF64_R_SYM(info)) {
 			struct cursor symbols = dynamic_table(scan->file, DT_SYMTAB);
@@ -216,8 +239,8 @@ find_pristine(struct object *object, const struct image **ret)
 bool
 redirects_read(struct redirects *redirects, const struct process *process, struct object *object)
 {
-	struct scan scan = {redirects, process, object, NULL};
-	const bool with_data = may_have_redirects(process, object);
+	struct scan scan = {redirects, process, object, NULL,
+			    range_of_generations(process, object)};
 
 	*redirects = (struct redirects){0};
 	if (!find_pristine(object, &scan.file))
@@ -227,7 +250,7 @@ redirects_read(struct redirects *redirects, const struct process *process, struc
 			segment->p_type == PT_GNU_RELRO ||
 			(segment->p_type == PT_LOAD && !(segment->p_flags & PF_W));
 
-		if ((segment_is_code(segment) || (with_data && is_read_only)) &&
+		if ((segment_is_code(segment) || (scan.generations.end && is_read_only)) &&
 		    !scan_segment(&scan, segment))
 			return false;
 	}

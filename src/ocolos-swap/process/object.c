@@ -40,9 +40,7 @@ object_destroy(struct object *object)
 	patch_table_deinit(&object->patches);
 	vec_deinit(&object->generations);
 	program_destroy(object->original);
-	if (object->outline)
-		vec_deinit(&object->outline->functions); /* Its image is borrowed. */
-	free(object->outline);
+	vec_deinit(&object->outline.functions); /* Its image is borrowed. */
 	image_deinit(&object->own_image);
 	free(object->mapping.path);
 	free(object);
@@ -234,33 +232,33 @@ compare_functions(const void *a, const void *b)
 		       ((const struct function *)b)->address);
 }
 
-/* The functions as the unwind table bounds them.  No other can have a frame that is found. */
-static struct program *
-outline_create(const struct image *image)
+/*
+ * Stands in for the original: the functions that the generation holds, as the unwind table bounds
+ * them.  No other can have a frame that is found.
+ */
+static bool
+outline_init(struct program *outline, const struct object *generation)
 {
+	AUTO(generation_note_deinit) struct generation_note note = {0};
 	AUTO(eh_frame_deinit) struct eh_frame frame = {0};
+	AUTO(table_deinit) struct table moved = {0};
+	const struct image *const image = object_pristine(generation->owner);
 
-	if (!eh_frame_read(&frame, image))
-		return NULL;
-	struct program *const outline = xcalloc(1, sizeof(*outline));
+	if (!image || !generation_note_read(&note, generation->image) ||
+	    !eh_frame_read(&frame, image))
+		return false;
+	vec_for_each (fragment, &note.fragments)
+		(void)table_get(&moved, uint64_t, &fragment->original);
 	outline->image = *image;
 	vec_for_each (function, &frame.functions)
-		if (function->size)
+		if (function->size && table_find(&moved, &function->start.value))
 			vec_push(&outline->functions,
 				 (struct function){.address = function->start.value,
 						   .size = function->size,
 						   .extent = function->size,
 						   .name = ""});
 	vec_sort(&outline->functions, compare_functions);
-	return outline;
-}
-
-static const struct program *
-functions_of(struct object *object)
-{
-	if (!object->original && !object->outline && !object->is_copy)
-		object->outline = outline_create(object->image);
-	return object->original ?: object->outline;
+	return true;
 }
 
 bool
@@ -269,10 +267,10 @@ generation_read_layout(struct object *generation)
 	struct image image = {0};
 
 	if (generation->layout_state == LAYOUT_UNREAD) {
-		const struct program *const program =
-			generation->owner ? functions_of(generation->owner) : NULL;
-		const bool read = program && object_open_file(generation, &image) &&
-				  layout_init(&generation->layout, &image, program, false);
+		const bool read =
+			generation->owner && outline_init(&generation->outline, generation) &&
+			object_open_file(generation, &image) &&
+			layout_init(&generation->layout, &image, &generation->outline, false);
 
 		generation->layout_state = read ? LAYOUT_READ : LAYOUT_UNREADABLE;
 	}

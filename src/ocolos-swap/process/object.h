@@ -46,7 +46,7 @@ struct object {
 
 	/* object.c's own. */
 	struct image own_image;
-	struct program *outline;
+	struct program outline;
 	uint64_t owner_bias;
 	struct bytes owner_build_id;
 };
@@ -82,8 +82,8 @@ MUST_CHECK bool object_open_original(struct object *object, const struct image *
 const struct image *object_pristine(const struct object *object);
 
 /*
- * Reads a generation's layout if that is yet to be tried.  It needs no original, but its functions
- * then have no names.  Too slow while a thread is held.
+ * Reads a generation's layout if that is yet to be tried.  It needs no original, and its functions
+ * have no names.  Too slow while a thread is held.
  */
 bool generation_read_layout(struct object *generation);
 

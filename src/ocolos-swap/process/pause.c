@@ -51,6 +51,8 @@ attempt(struct pausing *pausing, uint64_t patience)
 	struct pause_totals *const totals = &pausing->all.process->pauses;
 	struct urgency urgency;
 
+	if (!stop_all_attach(&pausing->all))
+		return keep_failure(pausing);
 	urgent_begin(&urgency);
 	const bool succeeded =
 		(stop_all_others(&pausing->all, patience) && write_in_pause(pausing)) ||

@@ -103,32 +103,39 @@ process_deinit(struct process *process)
 
 /* Only those who may trace the process can open the file that bears the lock. */
 static bool
-try_claim(const struct process *process)
+try_lock(const struct process *process)
 {
-	struct thread_ids threads = {0};
+	return flock(process->memory, LOCK_EX | LOCK_NB) == 0 ||
+	       fail_as(FAILURE_BUSY,
+		       "another ocolos-swap is at work on process %d; wait for it to finish",
+		       process->pid);
+}
 
-	if (flock(process->memory, LOCK_EX | LOCK_NB) != 0)
-		return fail_as(
-			FAILURE_BUSY,
-			"another ocolos-swap is at work on process %d; wait for it to finish",
-			process->pid);
-	bool untraced = proc_list_threads(process->pid, &threads);
-	vec_for_each (tid, &threads)
-		if (untraced && proc_tracer(*tid))
-			untraced = proc_explain_refusal(process->pid, *tid);
-	vec_deinit(&threads);
-	return untraced;
+/* A sampler always has some thread, but only a debugger always has the same. */
+static bool
+drop_untraced(const struct process *process, struct thread_ids *threads)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < threads->count; i++)
+		if (proc_tracer(threads->items[i]))
+			threads->items[kept++] = threads->items[i];
+	threads->count = kept;
+	return !kept || proc_explain_refusal(process->pid, threads->items[0]);
 }
 
 bool
 process_claim(struct process *process)
 {
+	AUTO_FREE struct thread_ids threads = {0};
 	const uint64_t deadline = clock_now() + CLAIM_PATIENCE;
 
-	while (!try_claim(process)) {
+	if (!proc_list_threads(process->pid, &threads))
+		return false;
+	while (!try_lock(process) || !drop_untraced(process, &threads)) {
 		if (!process_check_alive(process) || clock_now() >= deadline)
 			return false;
-		usleep(5000);
+		usleep(500);
 	}
 	return true;
 }

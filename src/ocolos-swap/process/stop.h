@@ -14,6 +14,9 @@
 /* How long to wait for a thread before the next stop_advance(). */
 #define STOP_LOOK_INTERVAL (100 * MICROSECOND)
 
+/* And for a sampler to let go of it. */
+#define SAMPLER_PATIENCE (100 * MILLISECOND)
+
 /* All zeros but for tracee.tid is a thread that is free. */
 struct stop {
 	struct tracee tracee;

@@ -157,6 +157,21 @@ stop_all_rehearse(struct stop_all *all)
 	}
 }
 
+bool
+stop_all_attach(struct stop_all *all)
+{
+	const uint64_t deadline = clock_now() + SAMPLER_PATIENCE;
+
+	vec_for_each (thread, &all->threads) {
+		while (needs_stopping(thread) && !stop_attach(&thread->stop, all->process)) {
+			if (clock_now() >= deadline)
+				return false;
+			stop_all_idle(all, STOP_LOOK_INTERVAL);
+		}
+	}
+	return true;
+}
+
 /* Returns a thread that is yet to stop, or NULL. */
 static struct stop *
 advance_awake(struct stop_all *all)

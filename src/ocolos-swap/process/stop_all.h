@@ -38,6 +38,9 @@ MUST_CHECK bool stop_all_sleepers(struct stop_all *all);
 /* Walks the stacks of the others, one at a time, since reading unwind tables is slow at first. */
 void stop_all_rehearse(struct stop_all *all);
 
+/* Takes them over from a sampler while they still run.  Fails as FAILURE_BUSY. */
+MUST_CHECK bool stop_all_attach(struct stop_all *all);
+
 /*
  * Begins the pause.  Fails as FAILURE_BUSY if some thread gets no CPU within `patience` or has
  * another tracer.  Whatever the result, stop_all_resume() must follow.

@@ -9,8 +9,7 @@
 #include "lib/proc/tracer.h"
 #include "lib/proc/urgent.h"
 
-/* How long to wait for a call to end: any that would return short, or one with a timer. */
-#define WAIT_FOR_TRANSFER (20 * MILLISECOND)
+#define WAIT_FOR_CALL (20 * MILLISECOND)
 #define LONGEST_TIMER_AWAITED (1500 * MILLISECOND)
 
 struct visiting {
@@ -30,6 +29,16 @@ is_still_ours(const struct process *process, pid_t tid)
 }
 
 static bool
+await_attachment(struct stop *stop, const struct process *process)
+{
+	for (const uint64_t deadline = clock_now() + SAMPLER_PATIENCE; !stop_attach(stop, process);
+	     usleep(STOP_LOOK_INTERVAL / MICROSECOND))
+		if (clock_now() >= deadline)
+			return false;
+	return true;
+}
+
+static bool
 await_stop(struct stop *stop, struct process *process)
 {
 	const uint64_t start = clock_now();
@@ -46,16 +55,39 @@ await_stop(struct stop *stop, struct process *process)
 	return true;
 }
 
-/* The timeout of an epoll_wait(2) that will soon end by itself, or 0. */
+/* How long the call will last at most, if it is known to have a timeout; else 0. */
 static uint64_t
-short_timer_of(const struct proc_sleep *sleep)
+timer_of(const struct proc_sleep *sleep)
 {
-	const uint64_t timeout = (uint32_t)sleep->arguments[3] * MILLISECOND;
+	switch (sleep->number) {
+	case SYS_epoll_pwait:
+	case SYS_epoll_wait:
+		return (uint32_t)sleep->arguments[3] * MILLISECOND;
+	case SYS_rt_sigtimedwait:
+		return sleep->arguments[2] ? UINT64_MAX : 0;
+	case SYS_epoll_pwait2:
+	case SYS_semtimedop:
+		return sleep->arguments[3] ? UINT64_MAX : 0;
+	default:
+		return 0;
+	}
+}
 
-	return (sleep->number == SYS_epoll_wait || sleep->number == SYS_epoll_pwait) &&
-			       timeout <= LONGEST_TIMER_AWAITED
-		       ? timeout + WAIT_FOR_TRANSFER
-		       : 0;
+/* Gives a call that would suffer the time to end by itself.  False if it is to be left alone. */
+static bool
+may_interrupt(struct stop *stop, const struct visitor *visitor)
+{
+	const enum interrupt_effect effect = sleep_interrupt_effect(&stop->sleep);
+	const uint64_t timer = timer_of(&stop->sleep), now = clock_now();
+
+	if (effect == INTERRUPT_HARMLESS || visitor->is_optional)
+		return effect == INTERRUPT_HARMLESS;
+	if (effect == INTERRUPT_DELAYS && !timer)
+		return true;
+	tracee_wait(&stop->tracee,
+		    MIN(now + WAIT_FOR_CALL + (timer <= LONGEST_TIMER_AWAITED ? timer : 0),
+			visitor->spares_timers_until ?: UINT64_MAX));
+	return effect == INTERRUPT_DELAYS && !visitor->spares_timers_until;
 }
 
 /* It cannot go on to another call first, which a bare interrupt would have to risk. */
@@ -63,16 +95,9 @@ static void
 wake(struct visiting *visiting)
 {
 	struct stop *const stop = &visiting->stop;
-	const enum interrupt_effect effect = sleep_interrupt_effect(&stop->sleep);
 
-	if (stop->tracee.interrupted ||
-	    (effect != INTERRUPT_HARMLESS && visiting->visitor->is_optional))
+	if (stop->tracee.interrupted || !may_interrupt(stop, visiting->visitor))
 		return;
-	if (effect == INTERRUPT_SHORTENS) {
-		tracee_wait(&stop->tracee, clock_now() + WAIT_FOR_TRANSFER);
-		return;
-	}
-	tracee_wait(&stop->tracee, clock_now() + short_timer_of(&stop->sleep));
 	tracee_interrupt(&stop->tracee);
 	stop->asleep = false;
 	await_stop(stop, visiting->process);
@@ -124,7 +149,7 @@ trace_visit(void *context)
 	struct urgency urgency;
 
 	urgent_begin(&urgency);
-	if (stop_attach(&visiting->stop, visiting->process))
+	if (await_attachment(&visiting->stop, visiting->process))
 		visiting->result = await_stop(&visiting->stop, visiting->process)
 					   ? visit_stopped(visiting)
 					   : VISIT_FAILED;

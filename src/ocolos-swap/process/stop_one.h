@@ -22,11 +22,14 @@ struct visitor {
 	enum visit (*asleep)(struct process *, const struct stop *, void *context);
 	/* The work can be done without, so it is not worth starting a call's timeout again. */
 	bool is_optional;
+	/* Optional: a call with a timeout is awaited until then at most, and never started again.
+	 */
+	uint64_t spares_timers_until;
 };
 
 /*
- * Holds one thread for the visitor.  It is passed over if it has exited, if a sampler has it at the
- * moment, or if it stays in a call that would return short.
+ * Holds one thread for the visitor.  It is passed over if it has exited, if another tracer keeps
+ * it, or if it stays in a call that would return short.
  */
 enum visit visit_thread(struct process *process, pid_t tid, const struct visitor *visitor);
 
