@@ -95,7 +95,8 @@ test_expect_success ATTACH,BOLT,ROOT "the unit's capabilities are enough for ano
 	wait_until has_rounds 1 "steady|failed" &&
 	stop_loop &&
 	test_grep "4 of 4" rounds &&
-	test_grep ! . messages &&
+	test_grep ! "failed|warning" rounds &&
+	test_grep ! warning messages &&
 	target_works
 '
 

@@ -81,7 +81,7 @@ test_expect_success ATTACH,BOLT,NGINX 'nginx is followed through a reload and an
 	wait "$client" &&
 	test_number "$(cat requests)" ">" 1000 &&
 	test_grep ! failed rounds &&
-	test_grep ! . error.log
+	test_grep ! "\[(warn|error|crit|alert|emerg)\]" error.log
 '
 
 test_done

@@ -38,7 +38,8 @@ struct build {
 	char *name;      /* of the mapped file */
 	char *directory; /* "." for the executable of a loop that serves one process */
 	char *files[BUILD_FILES];
-	unsigned users; /* objects that map it */
+	unsigned users;   /* objects that map it */
+	uint64_t samples; /* of the catalog's */
 	bool is_taken_on;
 	bool is_foreign;      /* another user may have had a hand in its file or its profile */
 	uint64_t retry_round; /* after a refusal, the round in which to try it again */

@@ -5,6 +5,7 @@
 
 struct catalog {
 	VEC(struct build *) builds;
+	uint64_t samples;    /* the recent ones, wherever they lay */
 	uint64_t disk_limit; /* bytes */
 	/*
 	 * A loop that serves one process keeps its executable in the loop's directory itself.  The

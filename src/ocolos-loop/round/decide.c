@@ -134,6 +134,8 @@ replace_layout(struct loop *loop, struct turn *turn)
 	struct swaps swaps;
 	bool is_worse;
 
+	if (has_trial && !trial_is_possible(loop))
+		return false;
 	phase_begin(0, "laying out %s", build->name);
 	if (!relayout_make(build, &loop->tools, loop->options, &layout) ||
 	    !set_on_trial(loop, has_trial))

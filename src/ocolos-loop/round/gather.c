@@ -9,10 +9,10 @@
 #include "ocolos-loop/run/watch.h"
 #include "ocolos-loop/service/shares.h"
 
-enum { LEAST_SAMPLES = 5, ROUNDS_BEFORE_RETRY = 60 };
+enum { ROUNDS_BEFORE_RETRY = 60 };
 
-/* Of the time in user mode, for a build to be laid out; of one CPU, for children to be busy. */
-static const double LEAST_SHARE = 0.05;
+/* Of one CPU, for children to count as busy. */
+static const double BUSY_SHARE = 0.05;
 /* A round is recorded in slices of at most this many seconds, so that no recording grows large. */
 static const double LONGEST_SLICE = 15;
 /*
@@ -22,28 +22,23 @@ static const double LONGEST_SLICE = 15;
 static const double FIRST_SLICE = 2.5, LOW_ENOUGH_NOISE = 0.3;
 
 static void
-take_on(struct round *round, struct build *build)
+take_on(struct loop *loop, struct turn *turn)
 {
-	struct loop *const loop = round->loop;
+	struct build *const build = turn->build;
 	const uint64_t now = loop->workdir.state.round;
 
-	if (build->is_taken_on || now < build->retry_round)
+	if (build->is_taken_on || turn->outcome != TURN_OPEN)
 		return;
-
-	struct turn *const turn = round_turn(round, build);
-	if (turn->outcome != TURN_OPEN || loop_take_on(loop, build))
-		return;
-	turn_fail(loop, turn);
+	if (now < build->retry_round) {
+		turn->outcome = TURN_WAITING;
+		add_phrase(&turn->done, "refused earlier, no swap");
+	} else if (!loop_take_on(loop, build)) {
+		turn_fail(loop, turn);
+	}
 	if (turn->outcome == TURN_FAILED) {
 		turn->outcome = TURN_REFUSED;
 		build->retry_round = now + ROUNDS_BEFORE_RETRY;
 	}
-}
-
-static bool
-is_named(const struct options *options, const struct object *object)
-{
-	return object->is_executable ? serves_one_process(options) : options->libraries.count > 0;
 }
 
 /* Turns come first and originals afterwards, since making one lets the roster change. */
@@ -51,22 +46,16 @@ static bool
 choose_builds(struct round *round)
 {
 	struct loop *const loop = round->loop;
-	AUTO(shares_deinit) struct shares shares = {0};
-	const uint64_t now = loop->workdir.state.round;
 
+	if (!shares_add(&loop->roster, loop->sampler.recording))
+		return false;
 	vec_for_each (member, &loop->roster.members)
 		vec_for_each (object, &(*member)->objects)
-			if (object->build->is_taken_on ||
-			    (is_named(loop->options, object) && now >= object->build->retry_round))
+			if (object->build->is_taken_on || object_is_named(loop->options, object) ||
+			    build_is_hot(&loop->catalog, object->build))
 				round_turn(round, object->build);
-	if (!shares_add(&shares, &loop->roster, loop->sampler.recording))
-		return false;
-	vec_for_each (share, &shares.of_builds)
-		if (share->samples >= LEAST_SAMPLES && now >= share->build->retry_round &&
-		    (double)share->samples >= LEAST_SHARE * (double)shares.samples)
-			round_turn(round, share->build);
 	vec_for_each (turn, &round->turns)
-		take_on(round, turn->build);
+		take_on(loop, turn);
 	return true;
 }
 
@@ -181,6 +170,6 @@ gather(struct round *round)
 	const double ticks =
 		(double)descendants_cpu_ticks(options->selector.pid) - (double)ticks_before;
 	round->children_are_busy =
-		ticks / (double)sysconf(_SC_CLK_TCK) > LEAST_SHARE * (watch_clock() - began);
+		ticks / (double)sysconf(_SC_CLK_TCK) > BUSY_SHARE * (watch_clock() - began);
 	return true;
 }

@@ -2,6 +2,7 @@
 
 #include "ocolos-loop/build/relayout.h"
 #include "ocolos-loop/prove/compare.h"
+#include "ocolos-loop/prove/metric_command.h"
 #include "ocolos-loop/report/prometheus.h"
 
 struct contender {
@@ -55,6 +56,14 @@ trial_check(struct loop *loop)
 			    : !options->progress || !loop->catalog.top || !options->no_libraries)
 		return true;
 	return workload_check(&workload);
+}
+
+bool
+trial_is_possible(struct loop *loop)
+{
+	const struct workload workload = workload_of(loop, NULL);
+
+	return metric_command_check_rising(&workload, loop->options->duration);
 }
 
 static bool

@@ -6,6 +6,9 @@
 /* Finds a faulty --metric, or a --progress function that the one executable lacks, early. */
 MUST_CHECK bool trial_check(struct loop *loop);
 
+/* Fails unless --metric rises, so that no layout is tried in vain. */
+MUST_CHECK bool trial_is_possible(struct loop *loop);
+
 /*
  * For --metric: compares the build's new layout, which runs, with its kept one, and leaves the
  * processes on the better.  After a failure either may run.

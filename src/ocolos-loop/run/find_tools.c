@@ -29,9 +29,11 @@ tools_find(struct tools *tools, const char *bolt)
 	*tools = (struct tools){.perf = executable_on_path("perf"),
 				.lbrsample = sibling("lbrsample"),
 				.elfrecover = sibling("elfrecover")};
+	tools->bolt = find_llvm_bolt(bolt);
+	tools->why_no_bolt = tools->bolt ? NULL : xstrdup(failure());
 	return need_sibling("perf2fdata", &tools->perf2fdata) &&
 	       need_sibling("fdatamerge", &tools->fdatamerge) &&
-	       need_sibling("ocolos-swap", &tools->swap) && (tools->bolt = find_llvm_bolt(bolt));
+	       need_sibling("ocolos-swap", &tools->swap);
 }
 
 bool
@@ -49,6 +51,8 @@ tools_check_bolt(struct tools *tools)
 	AUTO_COMMAND command = {.name = "llvm-bolt", .time_limit = 30, .confinement = CONFINED};
 	AUTO_FREE char *output = NULL;
 
+	if (!tools->bolt)
+		return fail("%s", tools->why_no_bolt);
 	command_add(&command, tools->bolt, "--version");
 	if (!command_run(&command, &output)) {
 		if (failure_kind() == FAILURE_MISSING)
@@ -79,6 +83,7 @@ tools_deinit(struct tools *tools)
 	free(tools->fdatamerge);
 	free(tools->swap);
 	free(tools->bolt);
+	free(tools->why_no_bolt);
 	free(tools->perf);
 	free(tools->lbrsample);
 	free(tools->elfrecover);

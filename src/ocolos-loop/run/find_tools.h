@@ -7,6 +7,7 @@ struct tools {
 	char *perf2fdata, *fdatamerge, *swap, *bolt;
 	char *perf, *lbrsample; /* NULL if absent: either will do */
 	char *elfrecover;       /* NULL if absent: only stock files need it */
+	char *why_no_bolt;      /* for tools_check_bolt() to tell */
 	long bolt_release;      /* 0 if it is not known */
 };
 
@@ -19,5 +20,6 @@ MUST_CHECK bool tools_find(struct tools *tools, const char *bolt);
 MUST_CHECK bool tools_find_swap(struct tools *tools);
 void tools_deinit(struct tools *tools);
 
-/* Sets bolt_release.  Fails if BOLT cannot be started, or if its output cannot be swapped in. */
+/* Sets bolt_release.  Fails if BOLT cannot be found or started, or if its output cannot be swapped
+ * in. */
 MUST_CHECK bool tools_check_bolt(struct tools *tools);

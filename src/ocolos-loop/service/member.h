@@ -37,6 +37,7 @@ struct member {
 	bool is_contained; /* it has a file system of its own */
 
 	double seen_at, next_scan; /* on watch_clock(), since its last exec */
+	unsigned failed_looks;     /* in a row */
 	bool is_reported;          /* the user was told why it cannot be served */
 	unsigned failed_swaps;     /* in a row */
 	double next_swap;

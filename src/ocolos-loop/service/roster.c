@@ -112,11 +112,16 @@ is_starting_or_ending(const struct member *member)
 	       !proc_is_alive(member->pid, member->start_time);
 }
 
+/* A process that is exiting can fail in any way, but not twice. */
 static void
 report_unserved(struct member *member)
 {
 	if (member->is_reported || is_starting_or_ending(member))
 		return;
+	if (!member->failed_looks++) {
+		member->next_scan = 0;
+		return;
+	}
 	say("warning: leaving process %d alone: %s", member->pid, failure());
 	member->is_reported = true;
 }
@@ -161,7 +166,9 @@ roster_update(struct roster *roster)
 	const double cost = (double)(clock_read(CLOCK_THREAD_CPUTIME_ID) - began) / SECOND;
 	roster->next_update = watch_clock() + fmin(cost / UPDATE_SHARE, LONGEST_DELAY);
 	vec_for_each (member, &roster->members)
-		if (!look_at(roster, *member))
+		if (look_at(roster, *member))
+			(*member)->failed_looks = 0;
+		else
 			report_unserved(*member);
 	if (service_has_ended(&roster->service))
 		watch_end("the target has ended");

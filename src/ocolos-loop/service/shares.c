@@ -2,6 +2,8 @@
 
 #include "lib/perf/reader.h"
 
+enum { LEAST_SAMPLES = 5, MOST_OLD_SAMPLES = 500 };
+
 static struct build *
 build_containing(const struct member *member, uint64_t address)
 {
@@ -23,26 +25,38 @@ place(const struct roster *roster, pid_t pid, uint64_t address)
 	return build;
 }
 
-/* A burst of lbrsample's often ends in a system call, so it is its start that tells of time. */
-static void
-count(struct shares *shares, const struct roster *roster, const struct perf_sample *sample)
+bool
+object_is_named(const struct options *options, const struct object *object)
 {
-	const size_t branches = sample->branch_count;
-	struct build *const build = place(
-		roster, sample->pid, branches ? sample->branches[branches - 1].from : sample->ip);
+	return object->is_executable ? serves_one_process(options) : options->libraries.count > 0;
+}
 
-	shares->samples++;
-	vec_for_each (share, &shares->of_builds)
-		if (share->build == build) {
-			share->samples++;
-			return;
-		}
+uint64_t
+sample_origin(const struct perf_sample *sample)
+{
+	return sample->branch_count ? sample->branches[sample->branch_count - 1].from : sample->ip;
+}
+
+static void
+count(const struct roster *roster, const struct perf_sample *sample)
+{
+	struct build *const build = place(roster, sample->pid, sample_origin(sample));
+
+	roster->catalog->samples++;
 	if (build)
-		vec_push(&shares->of_builds, (struct share){build, 1});
+		build->samples++;
+}
+
+static void
+fade(struct catalog *catalog)
+{
+	for (; catalog->samples > MOST_OLD_SAMPLES; catalog->samples /= 2)
+		vec_for_each (build, &catalog->builds)
+			(*build)->samples /= 2;
 }
 
 bool
-shares_add(struct shares *shares, const struct roster *roster, const char *recording)
+shares_add(const struct roster *roster, const char *recording)
 {
 	struct input *const input = input_create(recording);
 	struct perf_record record;
@@ -50,20 +64,22 @@ shares_add(struct shares *shares, const struct roster *roster, const char *recor
 
 	if (!input)
 		return false;
+	fade(roster->catalog);
 
 	struct perf_reader *const reader = perf_reader_create(input);
 	while ((read = perf_reader_next(reader, &record)) && record.kind != PERF_END)
 		if (record.kind == PERF_SAMPLE)
-			count(shares, roster, &record.sample);
+			count(roster, &record.sample);
 	perf_reader_destroy(reader);
 	input_destroy(input);
 	return read;
 }
 
-void
-shares_deinit(struct shares *shares)
+bool
+build_is_hot(const struct catalog *catalog, const struct build *build)
 {
-	vec_deinit(&shares->of_builds);
+	return build->samples >= LEAST_SAMPLES &&
+	       (double)build->samples >= LEAST_BUILD_SHARE * (double)catalog->samples;
 }
 
 uint64_t
