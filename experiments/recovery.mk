@@ -1,9 +1,10 @@
 # How right, how general and how fast elfrecover is.  docs/recovery.md has the methods and the results.
 
-## recovery-oracle: elfrecover against the linker's own relocations (5 minutes)
+## recovery-oracle: elfrecover against the linker's own relocations (3 minutes)
 ## recovery-survey: elfrecover and llvm-bolt over this machine's programs and libraries (5 minutes)
 ## recovery-speed: the time and memory of elfrecover and llvm-bolt on RECOVERY_SERVER (2 minutes)
 
+SQLITE_AMALGAMATION =
 SURVEY_FILES = 600
 SURVEY_LARGEST_KIB = 1024
 RECOVERY_SERVER = /usr/sbin/mariadbd
@@ -13,7 +14,7 @@ RECOVERY_PROFILE =
 
 recovery-oracle: | tools
 	@$(MAKE) --no-print-directory -s -C $(TOP) build/t/helper/compare-recovered
-	@./recovery-oracle $(OUT)/recovery-oracle
+	@./recovery-oracle $(OUT)/recovery-oracle $(SQLITE_AMALGAMATION)
 
 recovery-survey: | tools
 	@./recovery-survey $(OUT)/recovery-survey $(BOLT) $(SURVEY_FILES) $(SURVEY_LARGEST_KIB)

@@ -2,6 +2,7 @@
 # What the tests of elfrecover share.  Source this after test-lib.sh.
 
 PATH=$TOP/t/helper:$PATH
+# shellcheck disable=SC2034
 SOURCES=$TOP/t/fixtures/recover
 unset DEBUGINFOD_URLS
 

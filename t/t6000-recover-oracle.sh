@@ -1,6 +1,6 @@
 #!/bin/sh
 # elfrecover against the linker's own symbols and relocations, and its output under llvm-bolt.
-# shellcheck disable=SC2086
+# shellcheck disable=SC2046,SC2086
 . "$(dirname "$0")/test-lib.sh"
 . "$TOP/t/recover-lib.sh"
 

@@ -54,6 +54,12 @@ test_expect_success 'pointers are exact only where the file can be loaded anywhe
 	test "$(note_words out | head -n 2 | xargs)" = "00000001 00000000"
 '
 
+test_expect_success 'nor are they in the large code model, whose functions stay' '
+	gcc -O2 -s -rdynamic -mcmodel=large -o large "$SOURCES/idioms.c" &&
+	elfrecover --report -o out large >report && test_grep "^pointers: .*not exact" report &&
+	test_grep "main.an address in its middle" report
+'
+
 test_expect_success 'a note of a later version is refused by its readers' '
 	cp copy later && patch_section later .note.ocolos.recovery 20 02 &&
 	test_refuses "has version 2.*upgrade" ocolos-swap --bolt-flags later

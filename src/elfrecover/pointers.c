@@ -159,13 +159,29 @@ examine_words(struct analysis *analysis)
 		mark(analysis, MARK_TARGET, *label);
 }
 
+/* Whether the instruction that holds the reference is its target. */
+static bool
+takes_own_address(const struct analysis *analysis, const struct reference *reference)
+{
+	return reference->target < reference->place &&
+	       is_marked(analysis, MARK_INSTRUCTION, reference->target) &&
+	       next_marked(analysis, MARK_INSTRUCTION, reference->target + 1, reference->place) ==
+		       reference->place;
+}
+
 static void
 examine_address(struct analysis *analysis, const struct reference *reference, struct part *user)
 {
 	struct part *const part = part_containing(analysis, reference->target);
 	struct part *const owner = owner_of_label(analysis, reference->target);
 
-	if (reference->kind == REFERENCE_ADDRESS && is_function(analysis, reference->target)) {
+	if (takes_own_address(analysis, reference)) {
+		/* The large code model starts so, and goes on to add distances that we cannot see.
+		 */
+		doubt(user, DOUBT_LABEL_ESCAPES);
+		analysis->note.has_exact_pointers = false;
+	} else if (reference->kind == REFERENCE_ADDRESS &&
+		   is_function(analysis, reference->target)) {
 		/* llvm-bolt may not see it, and the function would then have two addresses. */
 		if (user->doubt == DOUBT_UNDECODABLE)
 			analysis->note.has_exact_pointers = false;

@@ -1,6 +1,6 @@
 #include "elfrecover/shapes.h"
 
-enum { BYTES_FOR_GUESS = 3 };
+enum { BYTES_FOR_GUESS = 3, SIGN = 0x80 };
 
 static uint64_t
 first_bytes(uint64_t bytes, size_t count)
@@ -73,12 +73,10 @@ shape_field(const struct shape *shape, size_t index, const uint8_t *code, uint64
 {
 	const uint8_t offset = shape->fields[index].offset, size = shape->fields[index].size;
 	const uint8_t kind = shape->fields[index].kind;
-	const unsigned unused_bits = 64 - 8U * size;
-	uint64_t value = 0;
+	uint64_t value = code[offset + size - 1] & SIGN ? UINT64_MAX : 0;
 
 	for (size_t i = size; i--;)
 		value = value << 8 | code[offset + i];
-	value = (uint64_t)((int64_t)(value << unused_bits) >> unused_bits);
 	if (kind == FIELD_BRANCH || kind == FIELD_RELATIVE)
 		value += address + shape->length;
 	return (struct field){address + offset, value, size, kind};

@@ -238,7 +238,7 @@ compare(struct state *state, const struct step *step, uint32_t number)
 static bool
 is_among(uint16_t registers, int8_t number)
 {
-	return number != NO_REGISTER && (registers >> number & 1);
+	return registers & register_mask(number);
 }
 
 /* A compiler that reads again what it has just checked knows that no store between can alias it. */

@@ -56,9 +56,8 @@ read_effects(struct step *step, const ZydisDecodedInstruction *decoded,
 	     operand < operands + decoded->operand_count; operand++) {
 		const bool is_written = operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE;
 
-		if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER && is_written &&
-		    number_of(operand->reg.value) != NO_REGISTER)
-			step->written |= (uint16_t)(1U << number_of(operand->reg.value));
+		if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER && is_written)
+			step->written |= register_mask(number_of(operand->reg.value));
 		if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY ||
 		    operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN)
 			continue;

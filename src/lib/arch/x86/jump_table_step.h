@@ -34,4 +34,10 @@ struct step {
 	bool writes_memory, writes_flags;
 };
 
+static inline uint16_t
+register_mask(int8_t number)
+{
+	return (uint16_t)(number < 0 ? 0 : 1U << number);
+}
+
 bool step_decode(struct bytes code, uint64_t address, struct step *ret);
