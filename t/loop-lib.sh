@@ -106,7 +106,7 @@ start_loop_on() {
 	# shellcheck disable=SC2086
 	spawn ocolos-loop $QUICKLY "$@" >rounds 2>messages
 	looper=$spawned
-	test_when_finished "kill $looper 2>/dev/null; wait $looper; cat rounds messages"
+	test_when_finished "kill $looper 2>/dev/null; wait $looper; cat $PWD/rounds $PWD/messages"
 }
 
 stop_loop() {

@@ -94,7 +94,7 @@ test_expect_success ATTACH,BOLT 'a known build gets its layout after a re-exec o
 	test_grep "runs the saved layout of .workers." messages
 '
 
-test_expect_success ATTACH,BOLT 'one process is followed through an exec, even while BOLT runs' '
+test_expect_success ATTACH,BOLT 'an exec is followed even while BOLT runs, and does not end a loop on one process' '
 	write_bolt endless-bolt <<-\END &&
 		: >"$TEST_DIR/bolting" && exec sleep 600
 	END
@@ -140,7 +140,9 @@ test_expect_success ATTACH,BOLT 'an upgraded build starts afresh, and old worker
 test_expect_success ATTACH,BOLT 'the disk limit removes unused builds, and refuses what cannot fit' '
 	copy_workers &&
 	start_service bin/workers &&
-	loop --children --dir capped --rounds 1 $NO_NEW_LAYOUT &&
+	start_loop --children --dir capped $NO_NEW_LAYOUT &&
+	wait_until has_rounds 1 "workers: " &&
+	stop_loop &&
 	mkdir capped/builds/older-1.0 capped/builds/newer-2.0 &&
 	head -c 3M /dev/urandom | tee capped/builds/older-1.0/file >capped/builds/newer-2.0/file &&
 	touch -d yesterday capped/builds/older-1.0 &&
@@ -150,8 +152,10 @@ test_expect_success ATTACH,BOLT 'the disk limit removes unused builds, and refus
 	kill "$target" &&
 	head -c 1M /dev/zero >>bin/upgraded &&
 	start_service bin/upgraded &&
-	test_refuses "the last round failed" loop --children --dir capped --rounds 1 --disk-limit 1 &&
-	test_grep "raise --disk-limit" rounds
+	start_loop --children --dir capped --disk-limit 1 &&
+	wait_until has_rounds 1 "upgraded: failed: .*raise --disk-limit" &&
+	wait_until has_rounds 1 "upgraded: refused earlier" &&
+	is_original "$target"
 '
 
 test_expect_success ATTACH,BOLT,CGROUP 'a control group and a unit are services too' '

@@ -32,7 +32,9 @@ test_expect_success ATTACH,BOLT,ROOT "another user's file is copied, and parsed 
 	chown -R 65534 bin &&
 	cd bin &&
 	start_service $AS_NOBODY ./workers &&
-	loop_until "4 of 4" --children --dir "$TEST_DIR/theirs" --bolt ../telling-bolt &&
+	start_loop --children --dir "$TEST_DIR/theirs" --bolt ../telling-bolt --drift 1 &&
+	wait_until has_rounds 1 "4 of 4" &&
+	stop_loop &&
 	target_works &&
 	cd .. &&
 	test_grep "^Uid:(.65521){4}" theirs/llvm-bolt.log &&
@@ -46,7 +48,9 @@ test_expect_success ATTACH,BOLT,ROOT "a layout made from one user's file is not 
 	copy_workers &&
 	chown 65534 bin/workers &&
 	start_service bin/workers &&
-	loop_until swapped --children --dir owners &&
+	start_loop --children --dir owners &&
+	wait_until has_rounds 1 swapped &&
+	stop_loop &&
 	kill "$target" &&
 	copy_workers &&
 	start_service bin/workers &&

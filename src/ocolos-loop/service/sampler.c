@@ -31,6 +31,9 @@ static void
 add_perf(struct command *command, const struct sampler *sampler, const struct thread_ids *pids,
 	 double seconds)
 {
+	/* Where neither event works, perf.log should tell of the usual one. */
+	if (sampler->perf_event != perf_events[0])
+		command->name = "perf-brs";
 	command_add(command, sampler->tools->perf, "record");
 	command_add_all(command, sampler->perf_event);
 	if (sampler->has_mapping_ids)
