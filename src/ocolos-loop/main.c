@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "cli/cli.h"
+#include "ocolos-loop/dry_run/dry_run.h"
 #include "ocolos-loop/report/events.h"
 #include "ocolos-loop/report/prometheus.h"
 #include "ocolos-loop/round/round.h"
@@ -70,7 +71,7 @@ serve(const struct options *options)
 	if (!loop_init(&loop, options))
 		return false;
 	if (options->dry_run)
-		return fail("this build has no --dry-run");
+		return dry_run(&loop);
 	return options->rollback ? roll_back(&loop) : start(&loop) && run(&loop);
 }
 
