@@ -57,7 +57,7 @@ test_expect_success 'pointers are exact only where the file can be loaded anywhe
 test_expect_success 'nor are they in the large code model, whose functions stay' '
 	gcc -O2 -s -rdynamic -mcmodel=large -o large "$SOURCES/idioms.c" &&
 	elfrecover --report -o out large >report && test_grep "^pointers: .*not exact" report &&
-	test_grep "main.an address in its middle" report
+	test_grep "\bstep.an address in its middle" report
 '
 
 test_expect_success 'a note of a later version is refused by its readers' '
