@@ -61,7 +61,7 @@ report_turn(const struct loop *loop, const struct turn *turn)
 		     TEXT_FIELD("outcome", outcome_names[turn->outcome]),
 		     NUMBER_FIELD("branches", turn_branches(turn)),
 		     NUMBER_FIELD("noise", turn->noise), NUMBER_FIELD("drift", turn->drift));
-	series_set(SERIES_BRANCHES, build->name, (double)turn_branches(turn));
+	series_add(SERIES_BRANCHES, build->name, (double)turn_branches(turn));
 	if (!isnan(turn->noise))
 		series_set(SERIES_NOISE, build->name, turn->noise);
 	if (!isnan(turn->drift))
