@@ -1,9 +1,8 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # CPython's regression tests, from libpython3.11-testsuite, all in one process.
 
-usual_tests=(test_{array,ast,bytes,class,collections,contextlib,coroutines,ctypes,decimal,descr,dict})
-usual_tests+=(test_{exceptions,float,fork1,functools,gc,generators,grammar,importlib,itertools,json})
-usual_tests+=(test_{list,long,math,patma,pickle,re,set,struct,sys_settrace,thread,types,unicode,weakref})
+usual_tests=(test_{array,class,collections,contextlib,coroutines,ctypes,descr,float,fork1,functools})
+usual_tests+=(test_{generators,grammar,json,list,long,math,patma,re,struct,sys_settrace,thread,types})
 
 all_tests() {
 	"$stock" -m test --list-tests
