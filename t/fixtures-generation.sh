@@ -49,7 +49,7 @@ section_bytes() (
 bolt_all() (
 	release=$1 program=$2 output=$3
 	shift 3
-	flags=$(ocolos-swap --bolt-flags "$@" "$program") || exit
+	flags=$(ocolos-swap "$@" --bolt-flags "$program") || exit
 	# shellcheck disable=SC2046
 	bolt_plain "$release" "$program" "$output" -lite=0 -reorder-blocks=reverse \
 		$(echo "$flags" | grep -v -e ^-lite -e ^-reorder-blocks)

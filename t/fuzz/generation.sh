@@ -8,7 +8,7 @@ for program in interpreter whereabouts; do
 		echo '1 main 0 1' >>empty.fdata
 		# shellcheck disable=SC2046
 		/usr/lib/llvm-22/bin/llvm-bolt $original -o bolted -data empty.fdata -use-gnu-stack -lite=0 \
-			$(ocolos-swap --bolt-flags --bolt-release 22 $original | grep -v ^-lite) >/dev/null 2>&1
+			$(ocolos-swap --bolt-release 22 --bolt-flags $original | grep -v ^-lite) >/dev/null 2>&1
 		perl -e 'print pack "V", -s shift' $original | cat - $original bolted >"$program-$original"
 	done
 done

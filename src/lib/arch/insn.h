@@ -41,7 +41,6 @@ struct instruction {
 	uint8_t flow;      /* enum flow */
 	uint8_t kind;      /* enum insn_kind */
 	uint8_t condition; /* of FLOW_CONDITIONAL; its opposite is condition ^ 1 */
-	bool is_nop;
 	/* What may be the address of a jump table, and the size of its entries; or zeros. */
 	uint8_t table_entry_size;
 	uint64_t table;
@@ -107,9 +106,3 @@ flow_goes_on(enum flow flow)
 {
 	return flow == FLOW_NEXT || flow == FLOW_CONDITIONAL || flow_is_call(flow);
 }
-
-/* Former names. */
-enum { X86_LONGEST_INSTRUCTION = 15, X86_ENDBR_LENGTH = 4, X86_PAGE_SIZE = 4096 };
-#define x86_decode insn_decode
-size_t entry_marker_length(struct bytes code);
-#define x86_starts_with_endbr(code) (entry_marker_length(code) != 0)

@@ -113,7 +113,6 @@ classify(const ZydisDecodedInstruction *decoded, uint64_t address, struct instru
 		.length = decoded->length,
 		.flow = (uint8_t)flow_of(decoded),
 		.kind = (uint8_t)kind_of(decoded->mnemonic),
-		.is_nop = decoded->mnemonic == ZYDIS_MNEMONIC_NOP,
 	};
 	if (ret->flow != FLOW_NEXT && decoded->raw.imm[0].is_relative)
 		ret->target = instruction_end(ret) + decoded->raw.imm[0].value.u;

@@ -9,7 +9,7 @@ struct use {
 	uint64_t address;
 	const struct function *user; /* NULL for a symbol or the start of a section */
 	uint64_t site;               /* the user's instruction */
-	enum { USE_OTHER, USE_DISPATCH, USE_BRIEF_ADDRESS, USE_HELD_ADDRESS } kind;
+	enum { USE_OTHER, USE_DISPATCH, USE_BRIEF_ADDRESS, USE_HELD_ADDRESS, USE_SECTION } kind;
 };
 
 /* The target of a call or jump through a pointer that may lead anywhere. */

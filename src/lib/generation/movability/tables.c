@@ -77,7 +77,8 @@ is_plain_switch(const struct data_table *table, const struct function *target)
 	for (const struct use *use = table->first_use; use < table->uses_end; use++) {
 		dispatched |= use->kind == USE_DISPATCH;
 		/* Another function can only mean the end of the array before the table. */
-		escapes |= use->kind != USE_DISPATCH && (!use->user || use->user == target);
+		escapes |= use->kind != USE_DISPATCH && use->kind != USE_SECTION &&
+			   (!use->user || use->user == target);
 	}
 	return dispatched && !escapes;
 }
@@ -172,8 +173,9 @@ scan_tables(struct scan *scan)
 	/* No table reaches into another section, and every slot has a use below it. */
 	vec_push(&scan->uses, (struct use){0});
 	vec_for_each (section, &image->sections)
-		if (section_is_plain_data(section) && section_is_custom(section))
-			vec_push(&scan->uses, (struct use){section->header.sh_addr});
+		if (section->header.sh_flags & SHF_ALLOC)
+			vec_push(&scan->uses,
+				 (struct use){section->header.sh_addr, .kind = USE_SECTION});
 	vec_sort(&scan->uses, compare_uses);
 	for_each_table(scan, scan_slots);
 	vec_sort(&scan->labels, compare_places);
