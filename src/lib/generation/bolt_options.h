@@ -13,7 +13,6 @@ MUST_CHECK bool bolt_options_check(const struct image *bolted);
  * of llvm-bolt from 19 on, or from `release` on if that is not 0.
  */
 MUST_CHECK bool bolt_options_print_for(struct program *program, unsigned release, FILE *out);
-#define bolt_options_print(program, out) bolt_options_print_for(program, 0, out)
 
 /* Whether those options may tell BOLT to skip the function, and for what reason. */
 enum obstacle bolt_options_skip(const struct movability *movability,
