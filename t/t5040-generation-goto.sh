@@ -32,7 +32,7 @@ for toolchain in 'gcc -O2' 'gcc -O0' 'gcc -Os -fcf-protection' 'gcc -O2 -fno-pie
 	'
 done
 
-for options in '-Wl,-z,pack-relative-relocs' '-fno-pie -no-pie -Wl,-z,noseparate-code'; do
+for options in -pie '-fno-pie -no-pie -Wl,-z,noseparate-code'; do
 	test_expect_success BOLT22,ATTACH "the same in a stripped program: $options" '
 		build gcc -O2 $options &&
 		as_shipped app &&
@@ -47,17 +47,21 @@ test_expect_success BOLT19,ATTACH 'BOLT 19 moves it in a non-PIE' '
 	follows app
 '
 
+is_skipped() {
+	start_target ./app && ask sum && before=$answer && swap app.bolt && answers sum "$before" &&
+		swap --status && test_grep "^left computed-goto moves$" report && finish_target
+}
+
 test_expect_success BOLT19,ATTACH 'in a PIE it is skipped unless BOLT is known to cope' '
 	build gcc -O2 &&
 	bolt_all 19 app app.bolt &&
-	start_target ./app &&
-	ask sum &&
-	before=$answer &&
-	swap app.bolt &&
-	answers sum "$before" &&
-	swap --status &&
-	test_grep "^left computed-goto moves$" report &&
-	finish_target
+	is_skipped
+'
+
+test_expect_success BOLT22,ATTACH 'no BOLT copes with packed relocations' '
+	build gcc -O2 -Wl,-z,pack-relative-relocs &&
+	bolt_all 22 app app.bolt --bolt-release 22 &&
+	is_skipped
 '
 
 test_expect_success BOLT22,ATTACH 'a label that was stored still equals the one in the table' '

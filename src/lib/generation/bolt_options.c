@@ -147,35 +147,37 @@ print_skip(const char *name, FILE *out)
 	fputc('\n', out);
 }
 
-enum obstacle
-bolt_options_skip(const struct movability *movability, const struct function *function,
-		  unsigned release)
+/* It gives up at a dynamic relocation that names a label. */
+static bool
+stops_bolt(const struct movability *movability, const struct function *function, unsigned release)
 {
-	const struct function_facts *facts = facts_of(movability, function);
 	const struct image *image = &movability->program->image;
 
-	switch (facts->obstacle) {
-	case OBSTACLE_COMPUTED_GOTO:
-	case OBSTACLE_TRANSACTION:
-	case OBSTACLE_SKIPPED_PREFIX:
-	case OBSTACLE_NOT_RECOVERED:
-	case OBSTACLE_RETURN_ADDRESS:
-	case OBSTACLE_PC_TABLE:
-		return facts->obstacle;
-	default:
-		/* It gives up at a dynamic relocation that names a label. */
-		return facts->has_label_table && image_is_pie(image) &&
-				       (facts->obstacle || release < FIRST_TO_MOVE_PIC_LABELS)
-			       ? OBSTACLE_COMPUTED_GOTO
-			       : OBSTACLE_NONE;
-	}
+	return facts_of(movability, function)->has_labels_in_data && image_is_pie(image) &&
+	       (release < FIRST_TO_MOVE_PIC_LABELS || has_packed_relocations(image));
 }
 
-/* BOLT takes such a function without complaint, and a generation drops the copy. */
+/* BOLT makes a wrong copy of such a function, but a generation drops it anyway. */
 static bool
 is_optional(enum obstacle obstacle)
 {
 	return obstacle == OBSTACLE_RETURN_ADDRESS || obstacle == OBSTACLE_PC_TABLE;
+}
+
+enum obstacle
+bolt_options_skip(const struct movability *movability, const struct function *function,
+		  unsigned release)
+{
+	const enum obstacle obstacle = facts_of(movability, function)->obstacle;
+
+	if (stops_bolt(movability, function, release))
+		return obstacle ?: OBSTACLE_COMPUTED_GOTO;
+	return is_optional(obstacle) || obstacle == OBSTACLE_COMPUTED_GOTO ||
+			       obstacle == OBSTACLE_TRANSACTION ||
+			       obstacle == OBSTACLE_SKIPPED_PREFIX ||
+			       obstacle == OBSTACLE_NOT_RECOVERED
+		       ? obstacle
+		       : OBSTACLE_NONE;
 }
 
 /* Returns whether it has any. */
@@ -220,7 +222,8 @@ bolt_options_print_for(struct program *program, unsigned release, FILE *out)
 	if (clear_doubted(program, skips))
 		fputs("-skip-funcs=" RECOVERY_STAY_PREFIX ".+\n", out);
 	for (size_t i = 0; i < count; i++)
-		if (skips[i] && (!is_optional(skips[i]) || optional <= MOST_OPTIONAL_SKIPS))
+		if (skips[i] && (!is_optional(skips[i]) || optional <= MOST_OPTIONAL_SKIPS ||
+				 stops_bolt(&movability, &functions[i], release)))
 			print_skip(program_profile_name(program, &functions[i]), out);
 	return true;
 }

@@ -9,7 +9,7 @@ struct function_facts {
 	enum obstacle obstacle; /* why it must keep its code; OBSTACLE_NONE if it need not */
 	uint16_t entered;       /* bit N: execution can arrive N bytes in, other than in sequence */
 	bool holds_table;       /* a jump table's address may stay in a register during a call */
-	bool has_label_table;   /* for computed goto */
+	bool has_labels_in_data; /* as absolute addresses, other than a switch's */
 	bool is_in_vtable;
 	bool is_pointed_to; /* by anything but a vtable */
 };

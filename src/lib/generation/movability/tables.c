@@ -112,18 +112,15 @@ judge_labels(struct scan *scan, const struct data_table *table)
 		if (slot->is_relative || !is_label(target, slot->code) ||
 		    is_plain_switch(table, target))
 			continue;
+		facts_of(scan->movability, target)->has_labels_in_data = true;
 		if (!leads_to_user(scan, table, slot->code)) {
-			movability_leave(scan->movability, target,
-					 traits_of(scan, target)->jumps_indirectly
-						 ? OBSTACLE_COMPUTED_GOTO
-						 : OBSTACLE_PC_TABLE);
+			movability_leave(scan->movability, target, OBSTACLE_PC_TABLE);
 			continue;
 		}
 		if (proof == UNTRIED)
 			proof = is_provable(scan, table) ? PROVED : REFUTED;
 		slot->is_label =
 			proof == PROVED && slot->is_word && can_change_layouts(scan, target);
-		facts_of(scan->movability, target)->has_label_table = true;
 		if (!slot->is_label)
 			movability_leave(scan->movability, target, OBSTACLE_COMPUTED_GOTO);
 	}
