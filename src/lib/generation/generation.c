@@ -121,6 +121,29 @@ plan_slots(struct generation *generation)
 			vec_push(&patches->slots, (struct patch_site){slot->place, slot->code});
 }
 
+/* Reached through a pointer, from a hot function that is left, or from no new code at all. */
+static void
+plan_roots(struct generation *generation)
+{
+	enum { FROM_NEW = 1, FROM_LEFT = 2 };
+	const struct movability *movability = &generation->relocation->movability;
+	const struct program *program = generation->bolted.program;
+	AUTO_FREE uint8_t *callers = xcalloc(program->functions.count, 1);
+
+	vec_for_each (link, &generation->relocation->links)
+		if (link->from != link->to)
+			callers[link->to - program->functions.items] |=
+				facts_of(movability, link->from)->obstacle ? FROM_LEFT : FROM_NEW;
+	vec_for_each (entry, &generation->patches.entries) {
+		const struct function *function = function_containing(program, entry->address);
+		const struct function_facts *facts = facts_of(movability, function);
+
+		if (facts->is_pointed_to || facts->is_in_vtable ||
+		    callers[function - program->functions.items] != FROM_NEW)
+			vec_push(&generation->patches.roots, *entry);
+	}
+}
+
 bool
 generation_open(struct generation *generation, const struct program *program,
 		const char *bolted_path)
@@ -135,6 +158,7 @@ generation_open(struct generation *generation, const struct program *program,
 	vec_for_each (function, &program->functions)
 		plan_function(generation, function);
 	plan_slots(generation);
+	plan_roots(generation);
 	return true;
 }
 

@@ -33,6 +33,9 @@ patch_table_write(const struct patch_table *patches, struct buffer *out)
 	buffer_put_uint(&descriptor, patches->slots.count, 4);
 	vec_for_each (slot, &patches->slots)
 		put_pair(&descriptor, slot->address, slot->target);
+	buffer_put_uint(&descriptor, patches->roots.count, 4);
+	vec_for_each (root, &patches->roots)
+		put_pair(&descriptor, root->address, root->target);
 	buffer_put_note(out, NOTE_OWNER, NOTE_PATCH_TABLE, buffer_bytes(&descriptor));
 }
 
@@ -72,9 +75,12 @@ read_lists(struct patch_table *patches, struct cursor *cursor, uint32_t version)
 		vec_push(&patches->pinned, (struct address_range){first, second});
 	for (struct cursor list = next_list(cursor); next_pair(&list, &first, &second);)
 		vec_push(&patches->virtuals, (struct patch_site){first, second});
-	if (version > 1)
+	if (version > 1) {
 		for (struct cursor list = next_list(cursor); next_pair(&list, &first, &second);)
 			vec_push(&patches->slots, (struct patch_site){first, second});
+		for (struct cursor list = next_list(cursor); next_pair(&list, &first, &second);)
+			vec_push(&patches->roots, (struct patch_site){first, second});
+	}
 	return !cursor->bad && !cursor_left(cursor);
 }
 
@@ -111,6 +117,7 @@ patch_table_deinit(struct patch_table *patches)
 	vec_deinit(&patches->pinned);
 	vec_deinit(&patches->virtuals);
 	vec_deinit(&patches->slots);
+	vec_deinit(&patches->roots);
 }
 
 bool

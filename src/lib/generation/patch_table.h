@@ -35,6 +35,8 @@ struct patch_table {
 	 * original address that it holds.  Version 1 has none.
 	 */
 	VEC(struct patch_site) slots;
+	/* Ascending: the entries that calls within the new code do not stand in for.  Not in 1. */
+	VEC(struct patch_site) roots;
 };
 
 /* Appends the whole contents of PATCH_TABLE_SECTION. */
