@@ -20,6 +20,7 @@ reasons() {
 
 cat >expect <<-EOF
 	stays_table_with_hole: a jump table with no proved end
+	stays_fixed_entry: an indirect jump that is not understood
 	stays_foreign_case: a jump table with no proved end
 	stays_entered_by_table: a jump table with no proved end
 	stays_computed_jump: an indirect jump that is not understood

@@ -141,6 +141,11 @@ recognise_entry(const struct state *state, const struct step *step, struct table
 		/* Code that was not optimised scales the index itself. */
 		value->table = either_table(table_held(base), table_held(index));
 		value->stage = STAGE_ENTRY;
+	} else if (step->bits == 32 && memory->base == NO_REGISTER &&
+		   memory->index == NO_REGISTER) {
+		/* GCC reads an entry so when it knows the index, and llvm-bolt 19 and 22 crash on
+		 * it. */
+		value->stage = STAGE_COMPUTED;
 	}
 }
 
@@ -173,7 +178,8 @@ sum_of(struct value a, struct value b)
 		sum.stage = STAGE_CASE;
 		sum.table = either_table(entry.table, table_held(base));
 		sum.index_limit = entry.index_limit;
-	} else if (either_table(table_held(a), table_held(b)) >= TABLE_FIRST) {
+	} else if (MIN(a.stage, b.stage) == STAGE_OPAQUE &&
+		   either_table(table_held(a), table_held(b)) >= TABLE_FIRST) {
 		/* The entry was read before a loop, and spilled. */
 		sum.stage = STAGE_CASE;
 		sum.table = either_table(table_held(a), table_held(b));
