@@ -6,6 +6,7 @@ LLVM_UNWINDER=/usr/lib/llvm-14/lib/libunwind.a
 
 test_lazy_prereq MUSL 'musl-tools is not installed' 'command -v musl-gcc'
 test_lazy_prereq LLVM_UNWINDER 'libunwind-14-dev is not installed' "test -f $LLVM_UNWINDER"
+test_optional_prereq OLD_GLIBC 'run "make old-glibc" first' 'test -d "$TEST_SYSROOTS/2.17"'
 test_optional_prereq MOUNTS 'may not make a mount name space' 'unshare -m mount -t tmpfs none /mnt'
 test_optional_prereq PASSING 'the kernel has no pidfd_getfd' \
 	'printf "5.6\n%s\n" "$(uname -r)" | sort -CV'
@@ -82,7 +83,7 @@ is_stalled() {
 preloaded() (
 	[ -f "$1.so" ] || gcc -shared -fPIC -D_GNU_SOURCE "$TOP/t/fixtures/$1.c" -o "$1.so" || exit
 	# LeakSanitizer has a child of its own, and spins for ever if that is killed.
-	export LD_PRELOAD="$PWD/$1.so" ASAN_OPTIONS="$ASAN_OPTIONS:verify_asan_link_order=0:detect_leaks=0"
+	library=$PWD/$1.so
 	shift
-	"$@"
+	LD_PRELOAD=$library ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0:detect_leaks=0 "$@"
 )

@@ -6,18 +6,17 @@
 
 test_lazy_prereq BOEHM 'libgc-dev is not installed' 'echo "#include <gc.h>" | gcc -E -'
 test_lazy_prereq GDB 'gdb is not installed' 'command -v gdb'
-test_optional_prereq OLD_GLIBC 'run "make old-glibc" first' 'test -d "$TEST_SYSROOTS/2.17"'
 
-# names_are FILE: dladdr() and backtrace_symbols() name the function, and $pc is inside it.
+# names_are FILE: dladdr() and backtrace_symbols() name the function.
 names_are() {
-	ask names && pc=${answer##* } && test "${answer% *}" = "$1 watchful_inner"
+	ask names && test "${answer% *}" = "$1 watchful_inner"
 }
 
 # The whole cycle, for a C library or an unwinder.  The second load meets what the first left.
 cycles() {
-	start_watchful "$1" && hazards_run app && dump_text >original &&
+	start_watchful "$1" && hazards_run app && dump_text app >original &&
 		swap --check "$layouts/c1" && loads_repeatedly 3 &&
-		swap --rollback && hazards_run app && dump_text | cmp original - &&
+		swap --rollback && hazards_run app && dump_text app | cmp original - &&
 		swap "$layouts/c1" && hazards_run app.gen4.so
 }
 
@@ -86,6 +85,25 @@ for form in static-stripped static-pie-stripped; do
 	test_expect_success ATTACH,BOLT22 "$form" 'cycles $form && finish_target'
 done
 
+# It takes every gap that mmap would give out, and 8 GiB more, as a large shared buffer does.
+build_crowd() {
+	gcc -shared -fPIC -x c - -o crowd.so <<'EOF'
+#include <sys/mman.h>
+__attribute__((constructor)) void crowd(void) {
+	char *bottom = mmap(0, 8UL << 30, 0, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	while ((char *)mmap(0, 4096, 0, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) > bottom) continue;
+}
+EOF
+}
+
+test_expect_success ATTACH,BOLT22 'a library with no room around it uses the gap below the stack' '
+	build_crowd && app=$(host_fixture pie) &&
+	start_target env LD_PRELOAD="$app/plugin.so $PWD/crowd.so" "$app/app" "$app/plugin.so" &&
+	swap "$app/plugin.so.bolt" && ask where && test "${answer##*[ =]}" = plugin.so.gen1.so &&
+	grep -B2 -F "[stack]" "/proc/$pid/maps" >below && test_grep gen1 below &&
+	test_grep ocolos-lookup below && finish_target
+'
+
 test_expect_success ATTACH,BOLT22 'only a tracer may write to code' '
 	for form in pie static; do
 		start_watchful $form && preloaded tracer-writes swap "$layouts/c1" &&
@@ -95,7 +113,7 @@ test_expect_success ATTACH,BOLT22 'only a tracer may write to code' '
 
 test_expect_success ATTACH,BOLT22 'a crash report keeps its names, and batdump gives its lines' '
 	start_watchful pie && names_are app && loads_repeatedly 1 && names_are app.gen1.so &&
-	batdump --address "$pc" "$(reported file)" >original &&
+	batdump --address "${answer##* }" "$(reported file)" >original &&
 	addr2line -f -e "$app/app" <original >lines &&
 	test_grep "^watchful_inner$" lines && test_grep "watchful.c:[0-9]+" lines
 '

@@ -135,6 +135,11 @@ for trait in kill-openat:openat deny-exec:mmap kill-restart:restart_syscall; do
 	'
 done
 
+test_expect_success ATTACH,BOLT22,FILTERS '--check with no file names each obstacle' '
+	start_hazards kill-openat &&
+	refuses "absolute.*; also, the seccomp filter" swap --check --store relative && finish_target
+'
+
 test_expect_success ATTACH,BOLT22,FILTERS 'strict seccomp in one thread' '
 	start_hazards strict && refuses_both "strict seccomp" "$layouts/c1" && finish_target
 '

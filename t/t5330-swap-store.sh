@@ -104,7 +104,7 @@ test_expect_success ATTACH,BOLT22,ROOT,USERS,PASSING 'nothing is put where a con
 '
 
 test_expect_success ATTACH,BOLT22,ROOT,USERS 'the tool may run inside that user name space too' '
-	start_target $AS_NOBODY unshare -Ur public/app &&
+	install -d -o 65534 own && start_target $AS_NOBODY unshare -Ur public/app &&
 	nsenter -U -t "$pid" public/ocolos-swap --pid "$pid" --store "$PWD/own/inner" public/c1 7>&- &&
 	hazards_run app.gen1.so && finish_target
 '
@@ -125,6 +125,32 @@ test_expect_success ATTACH,BOLT22 'processes that lie alike share a file, unless
 	chmod u+w "$(reported file)" && patch_section "$(reported file)" .text 0 00000000 &&
 	start_target setarch -R "$app/app" && swap "$layouts/c1" &&
 	hazards_run app.gen1.so && test "$(inode)" != "$first" && finish_target
+'
+
+# siblings.c, with a function on each of 200 pages that are called in a chain.
+build_workers() {
+	for i in $(seq 200); do
+		echo "__attribute__((aligned(4096), noipa)) void *step$i(int n)"
+		echo "{ void *step$((i + 1))(int), *volatile pc = step$((i + 1))(n + $i); return pc; }"
+	done >steps.c &&
+		gcc -D_GNU_SOURCE -O2 steps.c "$TOP/t/fixtures/siblings.c" -Wl,--emit-relocs -o app &&
+		bolt_evenly app 22 "^step" c1
+}
+
+copied_kb() {
+	awk '/^[0-9a-f]*-/ { text = /r-xp.*\/app$/ } text && /^Anonymous/ { print $2 }' "/proc/$1/smaps"
+}
+
+test_expect_success ATTACH,BOLT22 'many workers share a generation, and copy only part of their text' '
+	workers=$(fixture siblings "t/t5330-swap-store.sh t/fixtures/siblings.c ocolos-swap" build_workers) &&
+	start_target "$workers/app" 10 && set -- $(pgrep -P "$pid") && test $# = 10 &&
+	swap "$workers/c1" && for worker; do
+		ocolos-swap --pid "$worker" --orig /nonexistent "$workers/c1" >report || return 1
+	done &&
+	test "$(stat -c %h "$(reported file)")" = 12 &&
+	test_number "$(copied_kb "$1")" ">=" 800 && test "$(copied_kb "$worker")" = 512 &&
+	ask where && test "$answer" = "10 of 10 run app.gen1.so" &&
+	ocolos-swap --pid "$worker" --rollback && ask where && test "$answer" = "9 of 10 run app.gen1.so"
 '
 
 # pad DIRECTORY: as if its process had left half a MiB more.

@@ -9,6 +9,7 @@
 #include "ocolos-swap/load/lookup/dynamic.h"
 #include "ocolos-swap/load/lookup/static.h"
 #include "ocolos-swap/load/map_file.h"
+#include "ocolos-swap/load/ration.h"
 #include "ocolos-swap/load/sandbox.h"
 #include "ocolos-swap/load/store_trim.h"
 
@@ -40,22 +41,52 @@ load_deinit(struct load *load)
 }
 
 static bool
+check_lookup(const struct process *process)
+{
+	return process_is_static(process) ? static_lookup_check(process)
+					  : dynamic_lookup_check(process);
+}
+
+static bool
+check_confinement(struct process *process, bool must_pass, const struct load_options *options)
+{
+	return confinement_check(process, must_pass ? INTRUSION_PASS : INTRUSION_MAP,
+				 options->ignore_seccomp);
+}
+
+static bool
 check_means(struct process *process, struct store *store, const struct load_options *options)
 {
-	return store_open(store, process, options->store) &&
-	       (process_is_static(process) ? static_lookup_check(process)
-					   : dynamic_lookup_check(process)) &&
-	       confinement_check(process, store->is_reachable ? INTRUSION_MAP : INTRUSION_PASS,
-				 options->ignore_seccomp);
+	return store_open(store, process, options->store) && check_lookup(process) &&
+	       check_confinement(process, !store->is_reachable, options);
+}
+
+/* Adds the recorded failure to the text, unless the check passed. */
+static bool
+collect(char **obstacles, bool passed)
+{
+	AUTO_FREE char *earlier = passed ? NULL : *obstacles;
+
+	if (!passed)
+		*obstacles = earlier ? xasprintf("%s; also, %s", earlier, failure())
+				     : xstrdup(failure());
+	return passed;
 }
 
 bool
 load_check_process(struct process *process, const struct load_options *options)
 {
 	AUTO(store_deinit) struct store store = STORE_INIT;
+	AUTO_FREE char *obstacles = NULL;
+	const bool has_store = collect(&obstacles, store_open(&store, process, options->store));
 
-	return check_means(process, &store, options) && map_file_check(process, &store, 0) &&
-	       store_check_room(&store, 0);
+	if (has_store) {
+		collect(&obstacles, store_check_room(&store, 0));
+		collect(&obstacles, map_file_check(process, &store, 0));
+	}
+	collect(&obstacles, check_lookup(process));
+	collect(&obstacles, check_confinement(process, has_store && !store.is_reachable, options));
+	return !obstacles || fail("%s", obstacles);
 }
 
 static bool
@@ -212,6 +243,7 @@ load_generation(struct process *process, struct object *object, const struct ima
 	for (const uint64_t deadline = clock_now() + process->timeout; !attempt(&load);)
 		if (failure_kind() != FAILURE_BUSY || clock_now() >= deadline)
 			return false;
+	ration_entries(process, load.loaded);
 	*ret = load.loaded;
 	return true;
 }

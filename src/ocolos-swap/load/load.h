@@ -13,7 +13,7 @@ struct load_options {
 	bool ignore_seccomp;
 };
 
-/* Whether the process could load some generation.  Changes nothing. */
+/* Whether the process could load some generation; a failure lists each obstacle. */
 MUST_CHECK bool load_check_process(struct process *process, const struct load_options *options);
 
 /* Whether it could load this one: all of load_generation() but what would change something. */

@@ -352,7 +352,11 @@ store_link(struct store *store, const char *key, uint64_t address, const char *n
 {
 	AUTO_FREE char *shared = shared_name(store, key, address);
 
-	return make_directories(store) &&
-	       (linkat(store->shared_fd, shared, store->fd, name, 0) == 0 ||
-		fail_errno("cannot link %s/%s", store->path, name));
+	if (!make_directories(store))
+		return false;
+	store_remove(store, name);
+	/* Another swap may have trimmed the store, or replaced the file, since it was found. */
+	return linkat(store->shared_fd, shared, store->fd, name, 0) == 0 ||
+	       fail_as(errno == ENOENT ? FAILURE_BUSY : FAILURE_OTHER, "cannot link %s/%s: %s",
+		       store->path, name, strerror(errno));
 }

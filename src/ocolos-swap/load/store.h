@@ -55,6 +55,6 @@ bool store_find_shared(const struct store *store, const char *key,
 		       bool (*take)(const struct image *, uint64_t address, void *context),
 		       void *context);
 
-/* Makes an offered file the process's own as well. */
+/* Like store_add() for an offered file.  If that has gone, the failure is a FAILURE_BUSY. */
 MUST_CHECK bool store_link(struct store *store, const char *key, uint64_t address,
 			   const char *name);

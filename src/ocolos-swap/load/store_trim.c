@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "lib/base/table.h"
+#include "lib/proc/maps.h"
 #include "lib/proc/procfs.h"
 
 enum { DEFAULT_LIMIT_MIB = 1024, MOST_UNUSED_DIRECTORIES = 1000, BLOCK_BYTES = 512 };

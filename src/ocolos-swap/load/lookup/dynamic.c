@@ -64,15 +64,41 @@ place_library(const struct lookup *lookup, const struct process *process, uint64
 	return address_find(process, &request, ret);
 }
 
+static struct bytes
+library_contents(void)
+{
+	return (struct bytes){lookup_library,
+			      (uintptr_t)lookup_library_end - (uintptr_t)lookup_library};
+}
+
+static bool
+is_library(const struct image *file, uint64_t address, void *unused)
+{
+	const struct bytes contents = library_contents();
+
+	(void)unused;
+	return !address && file->file.size == REGISTRY_END &&
+	       bytes_equal((struct bytes){file->file.data, contents.size}, contents);
+}
+
+/* Shared, since the kernel reads its holes ahead as pages of zeros. */
+static bool
+store_library(struct store *store)
+{
+	if (store_find_shared(store, LIBRARY_NAME, is_library, NULL))
+		return store_link(store, LIBRARY_NAME, 0, LIBRARY_NAME);
+	if (!store_add(store, LIBRARY_NAME, library_contents(), REGISTRY_END))
+		return false;
+	store_share(store, LIBRARY_NAME, LIBRARY_NAME, 0);
+	return true;
+}
+
 static bool
 map_library(struct lookup *lookup, struct process *process, struct store *store)
 {
-	const struct bytes contents = {lookup_library,
-				       (uintptr_t)lookup_library_end - (uintptr_t)lookup_library};
 	uint64_t address;
 
-	if (!place_library(lookup, process, &address) ||
-	    !store_add(store, LIBRARY_NAME, contents, REGISTRY_END) ||
+	if (!place_library(lookup, process, &address) || !store_library(store) ||
 	    !map_file(process, store, LIBRARY_NAME, address, REGISTRY_END, PROT_READ | PROT_EXEC))
 		return false;
 	find_library(lookup, process);
