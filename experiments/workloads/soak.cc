@@ -229,8 +229,8 @@ print_level()
 	while (status >> word && word != "RssAnon:")
 		;
 	status >> word;
-	std::cout << steps << ' ' << mappings << ' ' << distance(descriptors, {}) << ' ' << word
-		  << std::endl;
+	std::cout << steps << ' ' << mappings << ' ' << std::distance(descriptors, {}) << ' '
+		  << word << std::endl;
 }
 
 int
