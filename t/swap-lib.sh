@@ -124,13 +124,17 @@ victim_runs() {
 callback=$1 signal=$1 loop=$1 setjmp=$1 goto=app"
 }
 
-# dump_text [NAME]: the code in memory of `app`, or of that file.
-dump_text() {
-	awk -v name="/${1:-app}$" '$2 ~ /x/ && $6 ~ name { sub("-", " ", $1); print $1 }' "/proc/$pid/maps" |
+# dump_code NAME: each executable mapping of the file with that name.
+dump_code() {
+	awk -v name="/$1$" '$2 ~ /x/ && $6 ~ name { sub("-", " ", $1); print $1 }' "/proc/$pid/maps" |
 		while read -r start end; do
 			dd if="/proc/$pid/mem" bs=4096 skip=$((0x$start / 4096)) \
 				count=$(((0x$end - 0x$start) / 4096)) status=none
 		done
+}
+
+dump_text() {
+	dump_code app
 }
 
 # All that a swap would change: the text, the mappings of files, and the store.

@@ -18,11 +18,11 @@ start_stock() {
 
 # there_and_back DIRECTORY: swaps both objects to the layouts there, and restores their bytes.
 there_and_back() {
-	{ dump_text && dump_text plugin.so; } >original && test -s original &&
+	{ dump_text && dump_code plugin.so; } >original && test -s original &&
 		swap "$1/app.bolt" && swap "$1/plugin.so.bolt" &&
 		answers where "app.gen1.so plugin.so.gen1.so" &&
 		swap --rollback && answers where "app plugin.so" &&
-		{ dump_text && dump_text plugin.so; } | cmp original -
+		{ dump_text && dump_code plugin.so; } | cmp original -
 }
 
 test_expect_success ATTACH,BOLT22 'a stripped process takes a layout of its unstripped file' '
@@ -49,12 +49,12 @@ test_expect_success ATTACH,BOLT22 '--orig names an original that is not found, a
 '
 
 test_expect_success ATTACH,BOLT22 '--status and --rollback need no original, and frames move back' '
-	ship && start_stock && dump_text plugin.so >original &&
+	ship && start_stock && dump_code plugin.so >original &&
 	swap built/plugin.so.bolt && test "$(reported vtable_slots)" -ge 1 && answers park parked &&
 	rm -r built && swap --status 2>err && test_grep "shown by address" err &&
 	test_grep "^moved 0x$(address_of "$app/plugin.so" plugin_work)$" report &&
 	swap --rollback && answers "" plugin.so && answers where "app plugin.so" &&
-	dump_text plugin.so | cmp original - && finish_target
+	dump_code plugin.so | cmp original - && finish_target
 '
 
 test_expect_success ATTACH,BOLT22,ROOT 'the files may have been upgraded under the process' '
@@ -64,12 +64,12 @@ test_expect_success ATTACH,BOLT22,ROOT 'the files may have been upgraded under t
 
 test_expect_success ATTACH,BOLT22,ROOT 'an ordinary user rolls back though generation files are lost' '
 	ship && install -m 755 "$(command -v ocolos-swap)" . && install -d -o 65534 own &&
-	start_stock $AS_NOBODY && dump_text plugin.so >original &&
+	start_stock $AS_NOBODY && dump_code plugin.so >original &&
 	set -- $AS_NOBODY ./ocolos-swap --pid "$pid" --store "$PWD/own" &&
 	"$@" built/app.bolt && "$@" built/plugin.so.bolt && rm -r own/* built &&
 	"$@" --status >report && test_grep "^active 1" report && test_grep "^library 1 " report &&
 	"$@" --rollback && ask where && test "${answer#* }" = plugin.so &&
-	dump_text plugin.so | cmp original - && finish_target
+	dump_code plugin.so | cmp original - && finish_target
 '
 
 test_expect_success ATTACH,BOLT22,MOUNTS 'they may lie in a container, behind other files of ours' '
@@ -97,10 +97,10 @@ done
 
 for option in -fuse-ld=gold -Wl,-z,noseparate-code; do
 	test_expect_success ATTACH,BOLT22 "$option: a rollback restores the first page too" '
-		start_host pie "$option" && dump_text plugin.so >before &&
-		swap "$app/plugin.so.bolt" && dump_text plugin.so >after &&
+		start_host pie "$option" && dump_code plugin.so >before &&
+		swap "$app/plugin.so.bolt" && dump_code plugin.so >after &&
 		test_expect_code 1 cmp -s -n 4096 before after &&
-		swap --rollback && dump_text plugin.so | cmp before - &&
+		swap --rollback && dump_code plugin.so | cmp before - &&
 		there_and_back "$app" && finish_target
 	'
 done

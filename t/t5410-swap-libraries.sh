@@ -69,7 +69,7 @@ for change in reload elsewhere; do
 	test_expect_success ATTACH,BOLT22,STRACE "$change between the preparation and the pause" '
 		start_host pie && swap "$app/plugin.so.bolt" &&
 		swap_held_before_pause --rollback && answers $change "app plugin.so" &&
-		dump_text plugin.so >before && let_swap_go && dump_text plugin.so | cmp before - &&
+		dump_code plugin.so >before && let_swap_go && dump_code plugin.so | cmp before - &&
 		swap "$app/plugin.so.bolt" && swap --rollback &&
 		swap_held_before_pause "$app/plugin.so.bolt" && answers elsewhere "app plugin.so" &&
 		test_expect_code 1 let_swap_go && test_grep "has unloaded" err &&

@@ -38,11 +38,11 @@ answers_alike() {
 	start_target "$@" && interview 1 2 3 4 5 6 7 8 >expected && kill "$pid" &&
 		test "$(sort -u expected | wc -l)" = 8 &&
 		start_target "$@" && interview 1 2 >actual &&
-		swap "$stock/c1" && test_number "$(reported entries_patched)" '>' 300 &&
-		swap --rollback && swap "$stock/c1" && untouched=$(resident_kb) &&
+		swap "${stock:?}/c1" && test_number "$(reported entries_patched)" '>' 300 &&
+		swap --rollback && swap "${stock:?}/c1" && untouched=$(resident_kb) &&
 		interview 3 4 5 >>actual && test_number "$(resident_kb)" '>' "$((untouched + 64))" &&
 		swap --rollback && interview 6 >>actual &&
-		swap "$stock/c1" && interview 7 8 >>actual && test_cmp expected actual
+		swap "${stock:?}/c1" && interview 7 8 >>actual && test_cmp expected actual
 }
 
 test_expect_success ATTACH,BOLT22,LUA 'Lua, a PIE, with its errors and coroutines' '

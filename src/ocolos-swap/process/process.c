@@ -12,7 +12,7 @@
 #include "lib/proc/executable.h"
 #include "lib/proc/traceable.h"
 
-/* Long enough for a sampler's visit to pass, or a swap that was killed to let go. */
+/* Long enough for a swap that was killed to let go. */
 #define CLAIM_PATIENCE (1000 * MILLISECOND)
 
 static bool
@@ -111,15 +111,26 @@ try_lock(const struct process *process)
 		       process->pid);
 }
 
-/* A sampler always has some thread, but only a debugger always has the same. */
+/* Our sampler has some thread of an idle process nearly all the time, but none for long. */
+static bool
+is_sampler(pid_t tracer)
+{
+	AUTO_FREE char *name = proc_status_text(tracer, "Name");
+
+	return name && strcmp(name, "lbrsample") == 0;
+}
+
 static bool
 drop_untraced(const struct process *process, struct thread_ids *threads)
 {
 	size_t kept = 0;
 
-	for (size_t i = 0; i < threads->count; i++)
-		if (proc_tracer(threads->items[i]))
+	for (size_t i = 0; i < threads->count; i++) {
+		const pid_t tracer = proc_tracer(threads->items[i]);
+
+		if (tracer && !is_sampler(tracer))
 			threads->items[kept++] = threads->items[i];
+	}
 	threads->count = kept;
 	return !kept || proc_explain_refusal(process->pid, threads->items[0]);
 }
@@ -135,7 +146,7 @@ process_claim(struct process *process)
 	while (!try_lock(process) || !drop_untraced(process, &threads)) {
 		if (!process_check_alive(process) || clock_now() >= deadline)
 			return false;
-		usleep(500);
+		usleep(5000);
 	}
 	return true;
 }

@@ -10,6 +10,8 @@
 /* A thread that has run for this long has left the call that it was last seen in. */
 #define TIME_TO_LEAVE_CALL MILLISECOND
 
+enum { MOST_LOOKS_IN_VAIN = 20 };
+
 /* An entry of the process's `spared`. */
 struct spared_thread {
 	uint64_t tid, cpu_time;
@@ -106,6 +108,19 @@ interrupt_unless_it_suffers(struct stop *stop, struct process *process, bool sle
 			cpu_time_of(process, stop->tracee.tid);
 }
 
+/* After a request has failed.  The C library blocks every signal now and then, for a moment. */
+static bool
+must_fall_back(struct stop *stop)
+{
+	struct proc_signals signals;
+
+	if (stop->tracee.state != TRACEE_RUNNING || failure_kind() != FAILURE_BUSY)
+		return stop->tracee.state == TRACEE_RUNNING;
+	return ++stop->looks_in_vain > MOST_LOOKS_IN_VAIN &&
+	       proc_read_signals(stop->tracee.tid, &signals) &&
+	       (signals.blocked | signal_bit(SIGKILL) | signal_bit(SIGSTOP)) == UINT64_MAX;
+}
+
 bool
 stop_advance(struct stop *stop, struct process *process)
 {
@@ -119,11 +134,10 @@ stop_advance(struct stop *stop, struct process *process)
 		/* It waits for a disk, perhaps.  The interrupt keeps until it is back. */
 		stop->asleep = sleeps;
 	} else if (sleeps) {
-		if (!await_waking(stop) && tracee->state == TRACEE_RUNNING &&
-		    failure_kind() != FAILURE_BUSY)
+		if (!await_waking(stop) && must_fall_back(stop))
 			interrupt_unless_it_suffers(stop, process, true);
 	} else if (tracee->tripwire.kind != TRIPWIRE_TIMER &&
-		   !tracee_stop_in_user_mode(tracee, TIMER_PERIOD)) {
+		   !tracee_stop_in_user_mode(tracee, TIMER_PERIOD) && must_fall_back(stop)) {
 		interrupt_unless_it_suffers(stop, process, false);
 	}
 	/* An interrupted thread reads as sleeping once it has stopped, too. */

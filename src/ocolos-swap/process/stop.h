@@ -23,6 +23,7 @@ struct stop {
 	bool asleep; /* in `sleep`, and it will stop before it runs another instruction */
 	bool spared; /* it is not stopped because its call would suffer */
 	bool takes_no_breakpoint;
+	unsigned looks_in_vain;
 	struct proc_sleep sleep;
 };
 
