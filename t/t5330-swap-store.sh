@@ -127,14 +127,15 @@ test_expect_success ATTACH,BOLT22 'processes that lie alike share a file, unless
 	hazards_run app.gen1.so && test "$(inode)" != "$first" && finish_target
 '
 
-# siblings.c, with a function on each of 200 pages that are called in a chain.
+# siblings.c, with a chain of calls through 200 pages.  The way into it is its coldest function.
 build_workers() {
 	for i in $(seq 200); do
 		echo "__attribute__((aligned(4096), noipa)) void *step$i(int n)"
 		echo "{ void *step$((i + 1))(int), *volatile pc = step$((i + 1))(n + $i); return pc; }"
 	done >steps.c &&
 		gcc -D_GNU_SOURCE -O2 steps.c "$TOP/t/fixtures/siblings.c" -Wl,--emit-relocs -o app &&
-		bolt_evenly app 22 "^step" c1
+		{ echo no_lbr && seq 201 | sed 's/.*/1 step& 0 &/'; } >profile &&
+		bolt_with app 22 profile c1 -reorder-functions=exec-count
 }
 
 copied_kb() {

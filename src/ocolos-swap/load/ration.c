@@ -60,6 +60,8 @@ choose_pages(struct ration *ration, const struct patch_table *patches)
 {
 	AUTO_VEC(struct patch_site) by_heat = {0};
 
+	vec_for_each (root, &patches->roots)
+		choose_page(ration, root);
 	vec_for_each (entry, &patches->entries)
 		vec_push(&by_heat, *entry);
 	vec_sort(&by_heat, compare_targets);
