@@ -4,13 +4,14 @@
 . "$(dirname "$0")/test-lib.sh"
 . "$TOP/t/loop-lib.sh"
 
-EVENT='-j any,u -e cycles:u -F 997 --buildid-mmap'
-export EVENT
+EVENT='-j any,u -e cycles:u -F 997' IDS=--buildid-mmap
+export EVENT IDS
 
 mkdir branches addresses refusing
 write_script branches/perf <<'END'
 case "$*" in
-"record $EVENT --no-buildid-cache -o perf.data -p "*" -- sleep "*)
+"record $EVENT --no-buildid-cache -o perf.data -p "*" -- sleep "* | \
+	"record $EVENT $IDS --no-buildid-cache -o perf.data -p "*" -- sleep "*)
 	shift $(($# - 4))
 	exec lbrsample --overhead 20 --pid "$1" --duration "$4" >perf.data ;;
 esac
@@ -35,6 +36,7 @@ test_expect_success ATTACH,BOLT 'perf is used where it has branch records, acros
 	start_target &&
 	with_perf branches loop_until "generation 1" --dir lbr --verbose 2>shown &&
 	test_grep "perf2fdata .* perf.data$" shown &&
+	test_grep "perf record .*--buildid-mmap .* sleep 0.2" shown &&
 	test_grep ! "perf script" shown &&
 	test_grep ! lbrsample shown &&
 	with_perf branches loop_until steady --dir lbr &&
@@ -44,7 +46,7 @@ test_expect_success ATTACH,BOLT 'perf is used where it has branch records, acros
 test_expect_success ATTACH,BOLT "Zen 3's event is tried, and so is a perf that records no build-ids" '
 	start_target &&
 	(
-		EVENT="-b -e cpu/branch-brs/u -c 1000037" &&
+		EVENT="-b -e cpu/branch-brs/u -c 1000037" IDS= &&
 		with_perf branches loop_until "generation 1" --dir zen --sampler perf
 	)
 '

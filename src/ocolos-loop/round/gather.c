@@ -18,8 +18,9 @@ static const double LONGEST_SLICE = 15;
 /*
  * Most of a layout's gain comes from a coarse profile, and later rounds refine it.  So the first
  * round looks at its noise after every two of these slices, and ends when that is low enough.
+ * It is more particular at the first look, when waiting costs least.
  */
-static const double FIRST_SLICE = 2.5, LOW_ENOUGH_NOISE = 0.3;
+static const double FIRST_SLICE = 2.5, LOW_NOISE = 0.3, BEARABLE_NOISE = 0.45;
 
 static void
 take_on(struct loop *loop, struct turn *turn)
@@ -120,7 +121,7 @@ has_history(const struct loop *loop)
 
 /* The build with the most branches decides. */
 static bool
-is_good_enough(const struct round *round)
+is_good_enough(const struct round *round, double most_noise)
 {
 	const struct turn *hottest = NULL;
 	struct profile_change change;
@@ -131,7 +132,7 @@ is_good_enough(const struct round *round)
 			hottest = turn;
 	return hottest && turn_has_enough_branches(hottest, round->loop->options) &&
 	       profile_compare(hottest->build, FILE_FRESH, FILE_FRESH + 1, &change) &&
-	       change.distance <= LOW_ENOUGH_NOISE;
+	       change.distance <= most_noise;
 }
 
 static bool
@@ -146,7 +147,8 @@ sample(struct round *round)
 	for (size_t slice = 0; slice < HALVES * pairs; slice++) {
 		const size_t half = hurries ? slice % HALVES : slice / pairs;
 
-		if (hurries && half == 0 && is_good_enough(round))
+		if (hurries && half == 0 &&
+		    is_good_enough(round, slice > HALVES ? BEARABLE_NOISE : LOW_NOISE))
 			break;
 		if (!sample_slice(round, duration / (double)(HALVES * pairs), half))
 			return false;

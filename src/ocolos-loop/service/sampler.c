@@ -101,6 +101,15 @@ sampler_record(const struct sampler *sampler, double seconds)
 	return !all_are_alive(&pids) && fail_as(FAILURE_GONE, "%s", failure());
 }
 
+static bool
+probe(const struct sampler *sampler)
+{
+	const bool recorded = sampler_record(sampler, 0.01);
+
+	unlink(sampler->recording);
+	return recorded;
+}
+
 /* Without build-ids, which need Linux and perf 5.12, perf2fdata goes by inodes and by the code. */
 static bool
 perf_records_branches(struct sampler *sampler)
@@ -108,14 +117,13 @@ perf_records_branches(struct sampler *sampler)
 	if (!sampler->tools->perf)
 		return fail("perf is not on PATH");
 	sampler->recording = "perf.data";
-	for (size_t i = 0; i < 2 * ARRAY_SIZE(perf_events); i++) {
-		sampler->perf_event = perf_events[i / 2];
-		sampler->has_mapping_ids = i % 2 == 0;
-
-		const bool recorded = sampler_record(sampler, 0.01);
-		unlink(sampler->recording);
-		if (recorded)
+	for (size_t i = 0; i < ARRAY_SIZE(perf_events); i++) {
+		sampler->perf_event = perf_events[i];
+		if (probe(sampler)) {
+			sampler->has_mapping_ids = true;
+			sampler->has_mapping_ids = probe(sampler);
 			return true;
+		}
 	}
 	return fail("'perf record -j any,u' does not work here (see perf.log)");
 }
