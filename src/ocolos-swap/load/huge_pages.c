@@ -7,11 +7,9 @@
 
 #include "lib/base/file.h"
 #include "lib/generation/generation.h"
-#include "lib/proc/procfs.h"
 
-#ifndef MADV_COLLAPSE
-#define MADV_COLLAPSE 25
-#endif
+/* Advice that older C libraries do not name. */
+enum { ADVICE_POPULATE_READ = 22, ADVICE_COLLAPSE = 25 };
 
 /* How much of our own mappings of files is on huge pages. */
 static uint64_t
@@ -33,13 +31,13 @@ make_huge(int fd, void *code, uint64_t size)
 {
 	const uint64_t before = huge_kilobytes();
 
-	if (madvise(code, size, MADV_COLLAPSE) == 0)
+	if (madvise(code, size, ADVICE_COLLAPSE) == 0)
 		return true;
 	fdatasync(fd);
 	posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
 	madvise(code, size, MADV_HUGEPAGE);
-	madvise(code, size, MADV_POPULATE_READ);
-	return huge_kilobytes() > before || madvise(code, size, MADV_COLLAPSE) == 0;
+	madvise(code, size, ADVICE_POPULATE_READ);
+	return huge_kilobytes() > before || madvise(code, size, ADVICE_COLLAPSE) == 0;
 }
 
 bool

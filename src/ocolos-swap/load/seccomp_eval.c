@@ -3,6 +3,10 @@
 #include <linux/audit.h>
 #include <linux/seccomp.h>
 
+/* Older kernel headers lack SECCOMP_RET_ACTION_FULL and SECCOMP_RET_LOG. */
+#define ACTION_MASK 0xffff0000U
+#define ACTION_LOG 0x7ffc0000U
+
 /* Branches on unknown values multiply the paths.  Past this, the answer is no. */
 enum { MAX_STEPS = 1 << 20 };
 
@@ -97,9 +101,9 @@ holds(unsigned condition, uint32_t a, uint32_t b)
 static bool
 is_permission(struct value verdict)
 {
-	const uint32_t action = verdict.bits & SECCOMP_RET_ACTION_FULL;
+	const uint32_t action = verdict.bits & ACTION_MASK;
 
-	return verdict.known && (action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG);
+	return verdict.known && (action == SECCOMP_RET_ALLOW || action == ACTION_LOG);
 }
 
 static bool
