@@ -77,8 +77,7 @@ test_expect_success ATTACH,BOLT 'a terminal is shown each phase and its time' '
 '
 
 test_expect_success ATTACH,BOLT 'a long phase is not silent elsewhere' '
-	start_known_gain 8 &&
-	start_loop --dir long --duration 1000 --overhead 0.1 && kill -USR1 "$target" &&
+	start_target && kill -USR2 "$target" && start_loop --dir long --duration 1000 &&
 	wait_until grep -q "^ocolos-loop: sampling: [0-9]* of 1000 s" messages
 '
 

@@ -124,18 +124,22 @@ probe(struct progress_point *point, const struct function *function, struct prob
 	return true;
 }
 
+/* A function that ran was called once at least, though no sample may have seen it. */
 static void
 count_call(void *context, struct fdata_location from, struct fdata_location to, uint64_t count)
 {
 	struct candidates *const candidates = context;
 	struct program *const original = candidates->original;
+	const struct function *const reached =
+		to.name ? function_by_profile_name(original, to.name) : NULL;
 
-	if (!to.name || to.offset)
+	if (!reached || !reached->symbol || function_is_fragment(reached))
 		return;
-	const struct function *const callee = function_by_profile_name(original, to.name);
-	if (callee && callee->symbol && !function_is_fragment(callee) &&
-	    (!from.name || function_by_profile_name(original, from.name) != callee))
-		candidates->items[callee - original->functions.items].calls += count;
+
+	uint64_t *const calls = &candidates->items[reached - original->functions.items].calls;
+	if (!to.offset && (!from.name || function_by_profile_name(original, from.name) != reached))
+		*calls += count;
+	*calls = *calls ?: 1;
 }
 
 static int
