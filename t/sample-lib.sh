@@ -2,9 +2,6 @@
 # Running lbrsample in tests.  Source this after test-lib.sh and swap-lib.sh.
 # shellcheck disable=SC2154 # pid and spawned come from those two.
 
-test_optional_prereq PERF_EVENTS 'perf_event_open(2) gives no timer here' 'may-use-perf-events timer'
-test_optional_prereq BREAKPOINTS 'perf_event_open(2) gives no breakpoint here' 'may-use-perf-events breakpoint'
-
 build_sampled() {
 	name=$1
 	shift

@@ -86,7 +86,7 @@ decode_next(struct block_cache *cache, struct memory *memory, struct operation *
 	    struct bytes rest, uint64_t address)
 {
 	const struct operation operation = operation_decode(&cache->stubs, rest, address);
-	uint8_t joined[X86_LONGEST_INSTRUCTION];
+	uint8_t joined[LONGEST_INSTRUCTION];
 
 	if (operation.length || rest.size >= sizeof(joined))
 		return operation;
