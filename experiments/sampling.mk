@@ -1,9 +1,10 @@
 ## sampling-accuracy: lbrsample's branches against complete traces
 ## sampling-layout: the layout that ten seconds of lbrsample give SQLite
 ## sampling-cost: what lbrsample costs SQLite, and how fast it samples
-## sampling-cost-mariadb: the same for MariaDB with 16 connections
+## sampling-redis: branches from Redis with pipelining and without
+## sampling-postgresql: branches and cost with 20 and 200 connections, and with one for each query
 
-.PHONY: sampling-accuracy sampling-layout sampling-cost sampling-cost-mariadb
+.PHONY: sampling-accuracy sampling-layout sampling-cost sampling-redis sampling-postgresql
 
 $(OUT)/sampling/paths: $(wildcard $(TOP)/t/fixtures/paths/*.c $(TOP)/t/fixtures/paths/*/*.c)
 	@mkdir -p $(@D)
@@ -23,7 +24,10 @@ sampling-layout: $(OUT)/sqlite | tools
 	@BOLT_LAYOUT='$(BOLT_LAYOUT)' sampling-layout $< $(OUT)/sampling $(or $(ROUNDS),3)
 
 sampling-cost: $(OUT)/sqlite | tools
-	@sampling-cost sqlite $(or $(ROUNDS),50) $^
+	@sampling-cost $(or $(ROUNDS),50) $^
 
-sampling-cost-mariadb: $(OUT)/mariadb-serve $(OUT)/mariadb-data | tools
-	@sampling-cost mariadb $(or $(ROUNDS),30) $^
+sampling-redis: | tools
+	@sampling-yield redis $(or $(ROUNDS),5) 16 1
+
+sampling-postgresql: | tools
+	@sampling-yield postgresql $(or $(ROUNDS),3) 'open -c 20' 'open -c 200' 'reconnect -c 4'

@@ -14,6 +14,8 @@
 enum { TIME_PER_BRANCH = 1 * MICROSECOND, LEAST_BURST_TIME = 500 * MICROSECOND };
 /* Searching for a running thread, and reading the mappings, each get this part of our time. */
 enum { SEARCH_RARITY = 25, MAPS_RARITY = 100 };
+/* With no burst due, a look serves only to estimate the CPU time of the young. */
+enum { IDLE_LOOK_INTERVAL = 10 * MILLISECOND };
 /* A refusal may come from a tracer that left before we could look, but not this often in a row. */
 enum { MOST_REFUSALS = 20 };
 /* A process that we cannot sample is tried again after this long. */
@@ -288,13 +290,16 @@ take_turn(struct sampler *sampler)
 	if (is_census_due(sampler) && !(census_take(census) && announce_exits(&sampler->announcer)))
 		return false;
 	sampler->summary->found_process |= sampler->service->processes.count > 0;
-	if (clock_now() < sampler->next_search)
+
+	const bool is_earned = pace_earn(&sampler->pace, census->cpu);
+	if (clock_now() <
+	    MAX(sampler->next_search, is_earned ? 0 : census->last_look + IDLE_LOOK_INTERVAL))
 		return true;
 
 	const uint64_t start = own_cpu_time();
 	census_look_at_young(census);
-	struct thread *const thread =
-		pace_earn(&sampler->pace, census->cpu) ? census_choose(census) : NULL;
+
+	struct thread *const thread = is_earned ? census_choose(census) : NULL;
 	/* A user who allows a high overhead is in a hurry. */
 	const double rarity = MIN(SEARCH_RARITY, 0.5 / sampler->options->overhead);
 	sampler->next_search = clock_now() + (uint64_t)(rarity * (double)(own_cpu_time() - start));
