@@ -13,6 +13,9 @@ static const uint64_t INTERRUPT_PATIENCE = 5 * SECOND;
 /* For so long after a call that would suffer, a thread is not interrupted. */
 static const uint64_t FRAGILE_TIME = 2 * SECOND;
 enum { LOOKS_WHILE_FRAGILE = 20 };
+/* Many a thread blocks all signals now and then.  This often in a row, it is taken to be for good.
+ */
+enum { MOST_UNREACHABLE = 8 };
 
 bool
 habits_find_running(struct habits *habits, pid_t pid, pid_t tid)
@@ -103,10 +106,16 @@ hold_begin(struct hold *hold, pid_t tid, uint64_t period, struct habits *habits)
 	if (error || (habits->hides_signal_mask && !proc_is_on_cpu(tid, tid) &&
 		      !works_without_sleeping(hold)))
 		return error;
-	if (tracee_stop_in_user_mode(tracee, period))
+	tracee->tripwire.can_wait = true;
+	if (tracee_stop_in_user_mode(tracee, period)) {
+		habits->times_unreachable = 0;
 		await_tripwire(hold, habits);
-	else
+	} else if (failure_kind() == FAILURE_UNSUPPORTED ||
+		   (failure_kind() == FAILURE_BUSY &&
+		    ++habits->times_unreachable > MOST_UNREACHABLE)) {
+		tripwire_say_fallback();
 		interrupt_if_safe(hold, habits);
+	}
 	hold->since = clock_now() - STOPPING_TIME;
 	if (tracee->state == TRACEE_HELD)
 		hold->since -= own_queued_time(hold) - queued;

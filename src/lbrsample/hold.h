@@ -12,6 +12,7 @@ enum { STOPPING_TIME = 50 * MICROSECOND };
 struct habits {
 	bool seen_asleep;
 	bool hides_signal_mask;
+	unsigned times_unreachable; /* in a row, by any signal */
 	uint64_t last_seen_fragile; /* in a call that an interrupt would shorten */
 	uint64_t avoided_until;     /* since it cannot be stopped, or not without harm */
 };

@@ -64,7 +64,7 @@ load_vectors(struct cpu *cpu, pid_t tid)
 	uint8_t area[XSAVE_BYTES] = {0};
 	struct iovec where = {area, sizeof(area)};
 
-	if (ptrace(PTRACE_GETREGSET, tid, width > XMM_BYTES ? NT_X86_XSTATE : NT_PRFPREG, &where))
+	if (ptrace(PTRACE_GETREGSET, tid, width > XMM_BYTES ? NT_X86_XSTATE : NT_FPREGSET, &where))
 		return false;
 	memcpy(&cpu->floating, area, sizeof(cpu->floating));
 	load_slices(cpu, cpu->floating.xmm_space, 0, XMM_BYTES);

@@ -66,7 +66,7 @@ void tracee_interrupt(struct tracee *tracee);
 MUST_CHECK bool tracee_stop_in_user_mode(struct tracee *tracee, uint64_t period);
 /*
  * After a success the thread sleeps on, and stops at sleep->pc or at the start of a signal handler.
- * FAILURE_BUSY means that it woke first.  Each sleeper takes a descriptor.
+ * FAILURE_BUSY may also mean that it woke first.  Each sleeper takes a descriptor.
  */
 MUST_CHECK bool tracee_stop_on_waking(struct tracee *tracee, const struct proc_sleep *sleep);
 /* Withdraws the request.  It may come too late, so call tracee_release() next. */

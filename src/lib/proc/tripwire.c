@@ -5,6 +5,7 @@
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -58,7 +59,7 @@ find_ignored_signal(const struct proc_signals *signals)
  * A thread that waits for a CPU may have just woken in a call that hides its mask.
  */
 static bool
-choose_signal(pid_t tid, const struct proc_sleep *sleep, int *ret)
+choose_signal(const struct tripwire *wire, pid_t tid, const struct proc_sleep *sleep, int *ret)
 {
 	struct proc_signals signals;
 
@@ -71,7 +72,12 @@ choose_signal(pid_t tid, const struct proc_sleep *sleep, int *ret)
 	    signals.queue_room >= LEAST_QUEUE_ROOM &&
 	    (!*ret || (!sleep && !proc_is_on_cpu(tid, tid))))
 		*ret = LIBC_SIGNAL;
-	return *ret || fail("thread %d blocks or catches every signal that would do nothing", tid);
+
+	/* The C library blocks even its own signal, but only for moments. */
+	const bool may_pass = wire->can_wait || signals.blocked & signal_bit(LIBC_SIGNAL);
+	return *ret ||
+	       fail_as(may_pass ? FAILURE_BUSY : FAILURE_UNSUPPORTED,
+		       "thread %d blocks or catches every signal that would do nothing", tid);
 }
 
 static int
@@ -86,23 +92,32 @@ open_event(struct perf_event_attr *event, pid_t tid)
 		fail("perf_event_open(2) is denied; run as root, set kernel.perf_event_paranoid to "
 		     "2, or let the container make that call");
 	else if (fd < 0)
-		fail_errno("perf_event_open(2) gives no %s",
-			   event->type == PERF_TYPE_BREAKPOINT ? "breakpoint" : "timer");
+		fail("perf_event_open(2) gives no %s: %s",
+		     event->type == PERF_TYPE_BREAKPOINT ? "breakpoint" : "timer", strerror(errno));
 	return fd;
+}
+
+void
+tripwire_say_fallback(void)
+{
+	static atomic_flag said = ATOMIC_FLAG_INIT;
+
+	if (!atomic_flag_test_and_set(&said))
+		say("stopping threads by interrupts, and avoiding system calls that would suffer: %s",
+		    failure());
 }
 
 static bool
 give_up(pid_t tid)
 {
-	static atomic_flag said = ATOMIC_FLAG_INIT;
-	AUTO_FREE char *cause = xstrdup(failure());
+	const bool may_pass = failure_kind() == FAILURE_BUSY;
 
 	if (!proc_thread_lives(tid, tid))
 		return fail_as(FAILURE_GONE, "thread %d has exited", tid);
-	if (!atomic_flag_test_and_set(&said))
-		say("stopping threads by interrupts, and avoiding system calls that would suffer: %s",
-		    cause);
-	return fail_as(FAILURE_UNSUPPORTED, "%s", cause);
+	if (may_pass)
+		return false;
+	tripwire_say_fallback();
+	return fail_as(FAILURE_UNSUPPORTED, "%s", failure());
 }
 
 static bool
@@ -111,7 +126,7 @@ set(struct tripwire *wire, pid_t tid, struct perf_event_attr *event, const struc
 	AUTO(close_fd) int fd = open_event(event, tid);
 	int number;
 
-	if (fd < 0 || !choose_signal(tid, sleep, &number))
+	if (fd < 0 || !choose_signal(wire, tid, sleep, &number))
 		return give_up(tid);
 	wire->signals |= signal_bit(number);
 	if (fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tid}) != 0 ||

@@ -17,14 +17,21 @@ struct tripwire {
 	enum { TRIPWIRE_NONE, TRIPWIRE_TIMER, TRIPWIRE_BREAKPOINT } kind;
 	int fd;
 	uint64_t signals; /* all that it has used, as sets of signal_bit() */
+	bool can_wait;    /* set by a caller that would rather try again than interrupt */
 	uint64_t past_cpu_time;
 };
 
-/* These fail as FAILURE_GONE, or else as FAILURE_UNSUPPORTED. */
+/*
+ * These fail as FAILURE_GONE; as FAILURE_BUSY if the thread's signals forbid it, perhaps only for
+ * now; or as FAILURE_UNSUPPORTED, after tripwire_say_fallback().
+ */
 MUST_CHECK bool tripwire_set_timer(struct tripwire *wire, pid_t tid, uint64_t period);
 MUST_CHECK bool tripwire_set_breakpoint(struct tripwire *wire, pid_t tid,
 					const struct proc_sleep *sleep);
 void tripwire_remove(struct tripwire *wire);
+
+/* The first time, says that interrupts are used instead, and gives the failure as the cause. */
+void tripwire_say_fallback(void);
 
 /* What the thread has used while its timers were set, in nanoseconds. */
 uint64_t tripwire_cpu_time(const struct tripwire *wire);
