@@ -1,23 +1,6 @@
 # How long a swap makes its target stand still.  docs/swap.md has the method and the results.
 
-## pause: the pause of a swap as SQLite with 4 threads sees it (1 minute)
-
 PAUSE_ROUNDS = 20
-# Put before each ocolos-swap: 'setpriv --bounding-set=-sys_nice' takes real-time priority from root.
-PAUSE_WRAPPER =
-
-.PHONY: pause
-
-$(OUT)/pause/profile: $(OUT)/sqlite | tools
-	@mkdir -p $(@D)
-	trace -o $(@D)/trace $< -m mixed -n 20 >/dev/null
-	perf2fdata --binary $< -o $@ $(@D)/trace
-
-$(OUT)/pause/bolted: $(OUT)/pause/profile
-	$(BOLT) $(OUT)/sqlite -o $@ -data $< $$(ocolos-swap --bolt-flags $(OUT)/sqlite) >$@.log 2>&1
-
-pause: $(OUT)/pause/bolted | tools
-	@./measure-pause $(OUT)/sqlite $< $(PAUSE_ROUNDS) $(PAUSE_WRAPPER)
 
 ## sleepers: the pause with 1,000 sleeping threads against that with none (30 seconds)
 

@@ -72,6 +72,17 @@ test_expect_success ATTACH,BOLT22,ROOT 'an ordinary user rolls back though gener
 	dump_code plugin.so | cmp original - && finish_target
 '
 
+test_expect_success ATTACH,BOLT22,ROOT 'a deleted library takes root or its original, and says so' '
+	ship && install -m 755 "$(command -v ocolos-swap)" . && install -d -o 65534 own &&
+	start_stock $AS_NOBODY && dump_code plugin.so >original && rm stock/plugin.so &&
+	set -- $AS_NOBODY ./ocolos-swap --pid "$pid" --store "$PWD/own" &&
+	"$@" --orig built/plugin.so built/plugin.so.bolt && answers where "app plugin.so.gen1.so" &&
+	"$@" --rollback && answers where "app plugin.so" &&
+	"$@" --orig built/plugin.so built/plugin.so.bolt && rm -r own/* built &&
+	test_refuses "deleted or replaced; run as root" "$@" --rollback &&
+	swap --rollback && dump_code plugin.so | cmp original - && finish_target
+'
+
 test_expect_success ATTACH,BOLT22,MOUNTS 'they may lie in a container, behind other files of ours' '
 	ship && rm -rf inside && mv stock inside && mkdir stock &&
 	cp /bin/sh stock/app && cp "$app/other.so" stock/plugin.so &&

@@ -225,6 +225,15 @@ compare_addresses(const void *a, const void *b)
 }
 
 static bool
+is_untouched(const struct process *process, const struct object *object)
+{
+	const struct address_range code = object->code;
+	AUTO_FREE uint8_t *states = process_page_states(process, code.start, code.end);
+
+	return states && !memchr(states, PAGE_PRIVATE, (code.end - code.start) / PAGE_BYTES);
+}
+
+static bool
 find_pristine(struct object *object, const struct image **ret)
 {
 	vec_for_each (generation, &object->generations)
@@ -243,6 +252,8 @@ redirects_read(struct redirects *redirects, const struct process *process, struc
 			    range_of_generations(process, object)};
 
 	*redirects = (struct redirects){0};
+	if (object->is_copy && is_untouched(process, object))
+		return true;
 	if (!find_pristine(object, &scan.file))
 		return false;
 	vec_for_each (segment, &scan.file->segments) {
@@ -280,8 +291,9 @@ may_have_redirects(const struct process *process, const struct object *object)
 {
 	if (object->generations.count)
 		return true;
-	if (!object->image || object->is_copy || object->role == OBJECT_GENERATION ||
-	    object->role == OBJECT_LIBC || object->role == OBJECT_LOADER)
+	if (!object->image || (object->is_copy && !object->mapping.inode) ||
+	    object->role == OBJECT_GENERATION || object->role == OBJECT_LIBC ||
+	    object->role == OBJECT_LOADER)
 		return false;
 	vec_for_each (other, &process->objects)
 		if (is_lost(*other))

@@ -66,6 +66,14 @@ attempt(struct pausing *pausing, uint64_t patience)
 }
 
 static bool
+is_told_to_end(void)
+{
+	sigset_t pending;
+
+	return sigpending(&pending) == 0 && sigismember(&pending, SIGTERM);
+}
+
+static bool
 attempt_until_done(struct pausing *pausing)
 {
 	struct stop_all *const all = &pausing->all;
@@ -82,7 +90,7 @@ attempt_until_done(struct pausing *pausing)
 		if (!paused && pausing->kind != FAILURE_BUSY)
 			return false;
 		if (pausing->done || (paused && pausing->pauses == pausing->work->most_pauses) ||
-		    clock_now() >= deadline)
+		    clock_now() >= deadline || is_told_to_end())
 			return pausing->pauses > 0;
 		if (!paused)
 			patience = MIN(patience + patience / 4, LAST_PATIENCE);
@@ -175,7 +183,7 @@ trace_check(void *context)
 	uint8_t byte;
 
 	/* A sampler that has the thread shows that it can be had. */
-	if (!stop_attach(&stop, process))
+	if (!stop_attach_patiently(&stop, process))
 		return proc_tracer(stop.tracee.tid) || fail_as(FAILURE_DENIED, "%s", failure());
 	return process_read(process, address, &byte, 1) &&
 	       process_write_text(process, stop.tracee.tid, address, &byte, 1);

@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "lib/proc/traceable.h"
 
@@ -30,6 +31,16 @@ stop_attach(struct stop *stop, const struct process *process)
 	/* We may read its memory, so the cause is a tracer, though that may have let go by now. */
 	proc_explain_refusal(process->pid, tid);
 	return fail_as(FAILURE_BUSY, "%s", failure());
+}
+
+bool
+stop_attach_patiently(struct stop *stop, const struct process *process)
+{
+	for (const uint64_t deadline = clock_now() + SAMPLER_PATIENCE; !stop_attach(stop, process);
+	     usleep(STOP_LOOK_INTERVAL / MICROSECOND))
+		if (clock_now() >= deadline)
+			return false;
+	return true;
 }
 
 /* Such a call may yet add or remove a thread or a mapping, or has a child on the memory. */

@@ -29,6 +29,8 @@ struct stop {
 
 /* Fails as FAILURE_BUSY while another tracer has the thread.  One that has exited is no failure. */
 MUST_CHECK bool stop_attach(struct stop *stop, const struct process *process);
+/* The same, after waiting for a sampler.  Use it only while no other thread is attached. */
+MUST_CHECK bool stop_attach_patiently(struct stop *stop, const struct process *process);
 
 /* Makes a thread `asleep` if it sleeps and may be left to.  It interrupts none. */
 bool stop_if_sleeping(struct stop *stop, const struct process *process);

@@ -29,16 +29,6 @@ is_still_ours(const struct process *process, pid_t tid)
 }
 
 static bool
-await_attachment(struct stop *stop, const struct process *process)
-{
-	for (const uint64_t deadline = clock_now() + SAMPLER_PATIENCE; !stop_attach(stop, process);
-	     usleep(STOP_LOOK_INTERVAL / MICROSECOND))
-		if (clock_now() >= deadline)
-			return false;
-	return true;
-}
-
-static bool
 await_stop(struct stop *stop, struct process *process)
 {
 	const uint64_t start = clock_now();
@@ -149,7 +139,7 @@ trace_visit(void *context)
 	struct urgency urgency;
 
 	urgent_begin(&urgency);
-	if (await_attachment(&visiting->stop, visiting->process))
+	if (stop_attach_patiently(&visiting->stop, visiting->process))
 		visiting->result = await_stop(&visiting->stop, visiting->process)
 					   ? visit_stopped(visiting)
 					   : VISIT_FAILED;
