@@ -56,7 +56,7 @@ choose_by_bolted(struct process *process, const struct image *bolted, const char
 		return fail("process %d has not loaded the library that %s was made from; run "
 			    "llvm-bolt on the build that it has",
 			    process->pid, bolted->path);
-	if ((*ret)->role == OBJECT_LIBC || (*ret)->role == OBJECT_LOADER)
+	if (!object_may_be_swapped(*ret))
 		return fail_as(
 			FAILURE_UNSUPPORTED,
 			"%s is the C library or the dynamic linker, whose code a swap relies "

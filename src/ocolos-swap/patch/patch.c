@@ -169,13 +169,9 @@ list_spans(struct patch *patch)
 	}
 }
 
-/* Does all that can be done while the process runs. */
 static bool
-prepare(struct patch *patch, const struct process *process)
+read_spans(struct patch *patch, const struct process *process)
 {
-	bool may_write = true;
-
-	list_spans(patch);
 	vec_for_each (span, &patch->spans) {
 		span->offset = patch->bytes.size;
 		uint8_t *const bytes = buffer_extend(&patch->bytes, span->size);
@@ -183,12 +179,6 @@ prepare(struct patch *patch, const struct process *process)
 		if (!process_read(process, span->address, bytes, span->size) &&
 		    object_is_mapped(process, span->object))
 			return false;
-		/*
-		 * Writing a byte back makes the kernel copy the page now, not in the pause.  But a
-		 * library's page may be something else's by the time of the write.
-		 */
-		if (may_write && span->object == process->executable)
-			may_write = process_write(process, span->address, bytes, 1);
 	}
 	return true;
 }
@@ -260,7 +250,25 @@ write_spans(struct patch *patch, const struct process *process, pid_t traced)
 struct applying {
 	struct patch *patch;
 	const struct process *process;
+	size_t copied; /* spans */
 };
+
+/*
+ * Writing a byte back makes the kernel copy its page now, not in the pause.  But a library's page
+ * may be something else's by the time of the write.
+ */
+static bool
+copy_next_page(void *context)
+{
+	struct applying *const applying = context;
+	const struct patch *const patch = applying->patch;
+	const struct span *const span = &patch->spans.items[applying->copied++];
+
+	return (span->object != applying->process->executable ||
+		process_write(applying->process, span->address, patch->bytes.data + span->offset,
+			      1)) &&
+	       applying->copied < patch->spans.count;
+}
 
 static bool
 is_in_way(void *context, uint64_t pc)
@@ -290,10 +298,12 @@ write_in_pause(void *context, const struct resume_points *in_way, pid_t traced, 
 bool
 patch_apply(struct patch *patch, struct process *process)
 {
-	struct applying applying = {patch, process};
-	const struct pause_work work = {is_in_way, write_in_pause, &applying, MAX_PAUSES};
+	struct applying applying = {patch, process, 0};
+	const struct pause_work work = {is_in_way, write_in_pause, &applying, copy_next_page,
+					MAX_PAUSES};
 
-	return !patch->changes.count || (prepare(patch, process) && pause_run(process, &work));
+	list_spans(patch);
+	return !patch->changes.count || (read_spans(patch, process) && pause_run(process, &work));
 }
 
 void

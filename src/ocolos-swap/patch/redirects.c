@@ -291,9 +291,7 @@ may_have_redirects(const struct process *process, const struct object *object)
 {
 	if (object->generations.count)
 		return true;
-	if (!object->image || (object->is_copy && !object->mapping.inode) ||
-	    object->role == OBJECT_GENERATION || object->role == OBJECT_LIBC ||
-	    object->role == OBJECT_LOADER)
+	if (!object_may_be_swapped(object))
 		return false;
 	vec_for_each (other, &process->objects)
 		if (is_lost(*other))

@@ -63,6 +63,8 @@ role_of_library(const struct object *object)
 		return OBJECT_LIBC;
 	if (object_export(object, "__tls_get_addr"))
 		return OBJECT_LOADER;
+	if (object_export(object, "ocolos_dl_iterate_phdr"))
+		return OBJECT_LOOKUP;
 	if (object_export(object, "_Unwind_RaiseException"))
 		return OBJECT_UNWINDER;
 	return OBJECT_OTHER;
@@ -118,6 +120,14 @@ object_open_file(const struct object *object, struct image *ret)
 		return true;
 	image_deinit(ret);
 	return false;
+}
+
+bool
+object_may_be_swapped(const struct object *object)
+{
+	return object->role == OBJECT_PROGRAM ||
+	       (object->image && object->mapping.inode &&
+		(object->role == OBJECT_OTHER || object->role == OBJECT_UNWINDER));
 }
 
 /* With no build-id, the note has the hash that stands in for one, or in version 1 nothing. */

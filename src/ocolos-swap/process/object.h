@@ -13,6 +13,7 @@ enum object_role {
 	OBJECT_GENERATION,
 	OBJECT_LIBC,
 	OBJECT_LOADER,   /* the dynamic linker */
+	OBJECT_LOOKUP,   /* ours, which tells unwinders of generations */
 	OBJECT_UNWINDER, /* the library that throws exceptions */
 };
 
@@ -66,6 +67,10 @@ object_path(const struct object *object)
 {
 	return object->image ? object->image->path : object->mapping.path;
 }
+
+/* Not a generation, the vDSO, or the C library, the dynamic linker and ours, which a swap relies
+ * on. */
+bool object_may_be_swapped(const struct object *object);
 
 /* Whether a generation was made for this object, where it lies now. */
 bool generation_fits(const struct object *generation, const struct object *object);

@@ -82,6 +82,10 @@ attempt_until_done(struct pausing *pausing)
 	if (!stop_all_sleepers(all))
 		return keep_failure(pausing);
 	stop_all_rehearse(all);
+	/* Some kernels let only a tracer write to code. */
+	if (pausing->work->prepare && stop_all_attach(all))
+		while (pausing->work->prepare(pausing->work->context))
+			stop_all_idle(all, 0);
 	for (const uint64_t deadline = clock_now() + all->process->timeout;;) {
 		if (!stop_all_sleepers(all) || !process_check_alive(all->process))
 			return keep_failure(pausing);
@@ -164,7 +168,7 @@ bool
 pause_and_write(struct process *process, const struct paused_write *writes, size_t count)
 {
 	struct writes context = {process, writes, count, false};
-	const struct pause_work work = {is_inside_write, write_all_or_none, &context, 0};
+	const struct pause_work work = {is_inside_write, write_all_or_none, .context = &context};
 
 	return pause_run(process, &work) &&
 	       (context.done ||

@@ -10,6 +10,8 @@ struct pause_work {
 	bool (*write)(void *context, const struct resume_points *in_way, pid_t traced,
 		      bool *ret_done);
 	void *context;
+	/* Optional: does a small part of what can be done beforehand; false when none is left. */
+	bool (*prepare)(void *context);
 	unsigned most_pauses; /* then the rest is left undone; 0 for as many as there is time for */
 };
 
