@@ -127,9 +127,12 @@ must_fall_back(struct stop *stop)
 
 	if (stop->tracee.state != TRACEE_RUNNING || failure_kind() != FAILURE_BUSY)
 		return stop->tracee.state == TRACEE_RUNNING;
-	return ++stop->looks_in_vain > MOST_LOOKS_IN_VAIN &&
-	       proc_read_signals(stop->tracee.tid, &signals) &&
-	       (signals.blocked | signal_bit(SIGKILL) | signal_bit(SIGSTOP)) == UINT64_MAX;
+	if (++stop->looks_in_vain <= MOST_LOOKS_IN_VAIN ||
+	    !proc_read_signals(stop->tracee.tid, &signals) ||
+	    (signals.blocked | signal_bit(SIGKILL) | signal_bit(SIGSTOP)) != UINT64_MAX)
+		return false;
+	tripwire_say_fallback();
+	return true;
 }
 
 bool
