@@ -1,4 +1,5 @@
 # shellcheck shell=sh
+# shellcheck disable=SC2154 # spawn sets it
 # Real recordings of t/fixtures/recorded.c.  Source this after test-lib.sh.
 
 # build_recorded OUTPUT [COMPILER-OPTION...]

@@ -50,8 +50,13 @@ test_expect_success PERF 'the file that ran is known by its inode, under any nam
 
 test_expect_success PERF 'the same build under a new inode is taken, with a word of doubt' '
 	install_as v1/app app &&
-	converts text && test_cmp expect actual && test_grep "app is a copy of .* or has replaced it" err &&
+	converts text && test_cmp expect actual && test_grep "app may be another build .*: it is a copy, or has replaced" err &&
 	gives_expected data
+'
+
+test_expect_success PERF 'so is the same inode, if the size of its code has changed' '
+	sed "/ r-xp .*app$/s/(0x1000)/(0x2000)/" text >longer &&
+	converts --binary moved longer && test_grep "moved may be another build .*another size" err
 '
 
 test_expect_success PERF 'a copy without its build-id is known by its code' '

@@ -62,8 +62,7 @@ text_is(struct text text, const char *string)
 	return text.length == strlen(string) && text_starts_with(text, string);
 }
 
-/* The first occurrence of `wanted`, or NULL.  On short lines, memmem() spends its time setting up.
- */
+/* The first occurrence of `wanted`, or NULL.  On short lines, memmem() is slow to set up. */
 static inline const char *
 text_find(struct text text, const char *wanted)
 {

@@ -1,7 +1,6 @@
 #include "lib/replay/candidates.h"
 
-/* The file that ran has misfits only where assembly keeps data, or jumps into an instruction. */
-enum { FEW_MISFITS_PERCENT = 5, MANY_MISFITS_PERCENT = 25 };
+#include "lib/elf/build.h"
 
 void
 candidates_add(struct candidates *candidates, struct variant *variant, enum support support)
@@ -84,4 +83,36 @@ has_segment_like(const struct image *image, const struct perf_mapping *mapping)
 			return true;
 	}
 	return false;
+}
+
+/* Where code comes first in a library, the loader maps the whole span before the rest over it. */
+bool
+has_segment_of_other_length(const struct image *image, const struct perf_mapping *mapping)
+{
+	vec_for_each (segment, &image->segments) {
+		const struct perf_mapping own = segment_as_mapped(segment, 0);
+
+		if (segment_is_code(segment) && own.offset && own.offset == mapping->offset)
+			return mapping->length && own.length != mapping->length;
+	}
+	return false;
+}
+
+enum support
+support_as_moved_text(const struct image *image, struct perf_mapping *mapping)
+{
+	uint64_t bias;
+
+	vec_for_each (segment, &image->segments) {
+		if (!segment_is_code(segment))
+			continue;
+		mapping->offset = segment_as_mapped(segment, 0).offset;
+		if (has_segment_like(image, mapping))
+			return image_is_pie(image) ? SUPPORT_SIZE : SUPPORT_NAME_AND_SIZE;
+		break;
+	}
+	return !image_is_pie(image) && image_bias_of_mapping(image, mapping->start, mapping->length,
+							     0, &bias)
+		       ? SUPPORT_SIZE
+		       : SUPPORT_NONE;
 }

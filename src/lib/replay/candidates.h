@@ -46,3 +46,9 @@ struct perf_mapping segment_as_mapped(const Elf64_Phdr *segment, uint64_t bias);
 
 /* Whether the mapping is just that of one of the image's code segments. */
 bool has_segment_like(const struct image *image, const struct perf_mapping *mapping);
+/* Whether it starts as that of one does, but is longer or shorter. */
+bool has_segment_of_other_length(const struct image *image, const struct perf_mapping *mapping);
+
+/* What speaks for anonymous memory being the image's code.  Gives the mapping that code's offset.
+ */
+enum support support_as_moved_text(const struct image *image, struct perf_mapping *mapping);

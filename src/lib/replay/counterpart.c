@@ -92,8 +92,7 @@ event_to_original(const struct origin *origin, struct decoded_file *code,
 	const struct bat *const bat = &code->layout->bat;
 	const struct bat_entry *entry =
 		bat_entry_below(bat, fragment->table, event->address - fragment->address);
-	/* A conditional tail call may be listed as the old tail jump: try the block's earlier ones.
-	 */
+	/* A conditional tail call may be listed as the old tail jump: try earlier entries too. */
 	for (int i = 0; entry && i < MOST_UNLISTED_CONTROLS; i++, entry--) {
 		const uint64_t found =
 			run_in_step(origin, code, fragment->address + entry->output,
@@ -241,8 +240,7 @@ return_from_original(const struct landing *landing)
 	uint64_t start = function->address;
 	struct instruction call;
 
-	/* A BAT entry is a place known to start an instruction, and nearer than the function's
-	 * start. */
+	/* A BAT entry starts an instruction, and is nearer than the function's start. */
 	if (function == landing->fragment->function && landing->address > start) {
 		const struct reverse_entry *const entry =
 			reverse_entry_below(reverse_table_of(landing->code, landing->fragment),

@@ -9,6 +9,8 @@
 
 /* Fewer distinct addresses prove nothing either way. */
 enum { FEWEST_ADDRESSES_TO_JUDGE = 8 };
+/* The file that ran has misfits only where assembly keeps data, or jumps into an instruction. */
+enum { FEW_MISFITS_PERCENT = 5, MANY_MISFITS_PERCENT = 25 };
 
 struct fit {
 	size_t fits, misfits; /* an address in code that has no symbol is neither */

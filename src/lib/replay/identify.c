@@ -280,19 +280,26 @@ explain_left_out(const struct inquiry *inquiry, const struct candidate *favourit
 static void
 explain_unconfirmed(const struct inquiry *inquiry, const struct candidate *chosen)
 {
+	const struct perf_mapping *const mapping = inquiry->mapping;
 	const struct image *const image = variant_image(chosen->variant);
+	const bool is_borne_out = chosen->variant != inquiry->found && !chosen->fit.misfits &&
+				  chosen->fit.fits >= FEWEST_ADDRESSES_TO_JUDGE;
+	const char *doubt = NULL;
 
-	if (chosen->support >= SUPPORT_BUILD_ID || inquiry->mapping->build_id_size ||
-	    !perf_inode_is_known(&inquiry->mapping->inode) ||
-	    inquiry->variants->options.ignore_build_id ||
-	    (chosen->variant != inquiry->found && !chosen->fit.misfits &&
-	     chosen->fit.fits >= FEWEST_ADDRESSES_TO_JUDGE))
+	if (mapping->build_id_size || !perf_inode_is_known(&mapping->inode) ||
+	    inquiry->certainty == FILE_CERTAIN || inquiry->variants->options.ignore_build_id)
 		return;
-	remark(&inquiry->identifier->unconfirmed,
-	       xasprintf(
-		       "%s is a copy of the %s that was recorded, or has replaced it; the samples "
-		       "do not rule it out, but only perf record --buildid-mmap makes sure",
-		       image->path, inquiry->path));
+	if (fit_is_worse_than(chosen->fit, FEW_MISFITS_PERCENT))
+		doubt = "several samples do not fit its code";
+	else if (has_segment_of_other_length(image, mapping))
+		doubt = "its code has another size";
+	else if (chosen->support < SUPPORT_BUILD_ID && !is_borne_out)
+		doubt = "it is a copy, or has replaced that file";
+	if (doubt)
+		remark(&inquiry->identifier->unconfirmed,
+		       xasprintf("%s may be another build than the %s that was recorded: %s; perf "
+				 "record --buildid-mmap leaves no doubt",
+				 image->path, inquiry->path, doubt));
 }
 
 /* A generation or another BOLTing that cannot be read must not pass for some library. */
@@ -441,26 +448,6 @@ identify_file(struct identifier *identifier, const struct perf_mapping *recorded
 	}
 	ret->variant = known->impostor;
 	return ret->variant != NULL;
-}
-
-/* The mapping as it would be of the image's first code segment, if it could be one of that. */
-static enum support
-support_as_moved_text(const struct image *image, struct perf_mapping *mapping)
-{
-	uint64_t bias;
-
-	vec_for_each (segment, &image->segments) {
-		if (!segment_is_code(segment))
-			continue;
-		mapping->offset = segment_as_mapped(segment, 0).offset;
-		if (has_segment_like(image, mapping))
-			return image_is_pie(image) ? SUPPORT_SIZE : SUPPORT_NAME_AND_SIZE;
-		break;
-	}
-	return !image_is_pie(image) && image_bias_of_mapping(image, mapping->start, mapping->length,
-							     0, &bias)
-		       ? SUPPORT_SIZE
-		       : SUPPORT_NONE;
 }
 
 bool

@@ -19,8 +19,7 @@ struct perf_mappings {
 };
 
 struct resolver {
-	/* Opens the likeliest file.  The mapping's length is 0 if only an address in it is known.
-	 */
+	/* Opens the likeliest file.  A mapping of length 0 gives just one address in it. */
 	enum file_certainty (*open)(struct resolver *resolver, const struct perf_mapping *mapping,
 				    struct image *ret);
 	/*

@@ -2,8 +2,7 @@
 
 #include <inttypes.h>
 
-/* Signals and lost entries spoil a few steps in a thousand; the wrong binary spoils most. */
-enum { MOST_MISFITS_PERCENT = 25, FEWEST_STEPS_TO_JUDGE = 100, MOST_IPS_TO_JUDGE = 256 };
+enum { FEWEST_STEPS_TO_JUDGE = 100, MOST_IPS_TO_JUDGE = 256 };
 
 bool
 sample_stream_init(struct sample_stream *stream, const char *path,
@@ -53,7 +52,10 @@ sample_stream_start(struct sample_stream *stream, struct input *input)
 	stream->has_bare_frames = false;
 }
 
-/* Each input is judged alone, or one from the wrong binary could hide among good ones. */
+/*
+ * Signals and lost entries spoil a few steps in a thousand; the wrong binary spoils most.  Each
+ * input is judged alone, or a wrong one could hide among good ones.
+ */
 static bool
 check_branches_fit(struct sample_stream *stream)
 {
@@ -61,7 +63,7 @@ check_branches_fit(struct sample_stream *stream)
 	const uint64_t steps = cache->steps_inside, misfits = cache->steps_misfit;
 
 	cache->steps_inside = cache->steps_misfit = 0;
-	if (misfits * 100 <= steps * MOST_MISFITS_PERCENT ||
+	if (misfits * 100 <= steps * MANY_MISFITS_PERCENT ||
 	    (steps < FEWEST_STEPS_TO_JUDGE && misfits < steps))
 		return true;
 	return fail(
@@ -83,7 +85,7 @@ check_ips_fit(struct sample_stream *stream)
 	for (size_t i = stream->ips_before;
 	     i < stream->cache.ips.count && fit.fits + fit.misfits < MOST_IPS_TO_JUDGE; i++)
 		fit_add(&fit, &stream->variants, ips[i].code_address, false);
-	if (!fit_is_worse_than(fit, MOST_MISFITS_PERCENT))
+	if (!fit_is_worse_than(fit, MANY_MISFITS_PERCENT))
 		return true;
 
 	AUTO_FREE char *fault = xasprintf(

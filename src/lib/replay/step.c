@@ -73,8 +73,7 @@ are_counterparts(struct translator *translator, struct decoded_file *source, uin
 	       fold_address(translator->wanted, origin) == other;
 }
 
-/* Brings the wanted code to the event's counterpart: by running on if it can, else by starting
- * afresh. */
+/* Brings the wanted code to the event's counterpart, by running on or else by starting afresh. */
 static bool
 meet(struct translator *translator, struct decoded_file *source, const struct instruction *event,
      uint64_t origin, struct instruction *ret)
@@ -142,8 +141,7 @@ take_indirect(struct translator *translator, uint64_t from, struct location to,
 				   arrival.kind == BY_RETURN ? MOVE_RETURN : MOVE_BRANCH, true});
 }
 
-/* The sample's call is indirect and its counterpart direct: one side was promoted, or skips the
- * PLT. */
+/* The call is indirect and its counterpart direct: one side was promoted, or skips the PLT. */
 static void
 take_changed_call(struct translator *translator, const struct instruction *call, struct location to,
 		  struct arrival arrival)

@@ -38,8 +38,7 @@ struct move {
 struct translator {
 	struct variants *variants;
 	struct decoded_file *wanted;
-	/* The control instruction at which the wanted code stands, before a step and after; or 0.
-	 */
+	/* The control instruction where the wanted code stands, before and after a step; or 0. */
 	uint64_t position;
 	/* The results of the last step. */
 	VEC(struct move) moves;

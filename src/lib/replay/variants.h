@@ -1,5 +1,4 @@
-/* The variants of one build: the original, and each BOLTed file and generation of it that is met.
- */
+/* The variants of one build: its original, and each BOLTed file and generation that is met. */
 #pragma once
 
 #include "lib/replay/counterpart.h"

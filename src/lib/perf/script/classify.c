@@ -17,8 +17,7 @@ perf_find_message(struct text text)
 	return NULL;
 }
 
-/* A frame starts with a tab.  If that has become blanks, its number ends further right than an ip.
- */
+/* A frame starts with a tab.  If that became blanks, its number ends further right than an ip. */
 bool
 perf_is_frame(struct text line)
 {

@@ -7,7 +7,9 @@
 
 #include "lib/perf/script/internal.h"
 
-#define VECTOR_CODE __attribute__((target("avx2,bmi,bmi2,lzcnt")))
+#define VECTOR_CODE __attribute__((target("avx2,bmi,bmi2,lzcnt,prfchw")))
+
+enum { BRANCHES_AHEAD = 32 };
 
 bool
 perf_have_vectors(void)
@@ -127,6 +129,8 @@ perf_take_plain_entries(struct text *text, struct branch *out)
 		 * equal.
 		 */
 		__asm__("" : "+r"(next));
+		/* The other thread read this memory last. */
+		__builtin_prefetch(out + BRANCHES_AHEAD, 1);
 		const char *const parsed = parse_entry(entry + 2, out);
 		if (__builtin_expect(parsed == guess && memcmp(guess, "  0x", 4) == 0, true)) {
 			entry = next;

@@ -348,8 +348,7 @@ perf_parse_head(struct text text, bool has_entries, struct perf_head *ret)
 		ret->fields |= FIELD_COMM;
 		if (text_end(words.items[count - 1]) - words.items[0].data > COMM_WIDTH)
 			return false;
-		/* Perf pads a comm that stands alone; anything else is a piece of some other field.
-		 */
+		/* Perf pads a lone comm; anything else is a piece of some other field. */
 		if (!(ret->fields & ~(unsigned)(FIELD_COMM | FIELD_IP)) &&
 		    end_column(&words, count - 1) != COMM_WIDTH)
 			return false;

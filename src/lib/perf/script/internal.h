@@ -60,8 +60,7 @@ struct perf_head {
 /* Consumes the usual `pid ip` before a branch stack or the end of the line. */
 bool perf_take_plain_head(struct text *line, struct perf_head *ret);
 
-/* Parses any choice of fields, or none.  With no entries after it, text is less readily believed.
- */
+/* Parses any choice of fields, or none.  Text with no entries is less readily believed. */
 bool perf_parse_head(struct text text, bool has_entries, struct perf_head *ret);
 
 /* Parses a call chain's line into the ip, symbol and dso. */

@@ -1,5 +1,4 @@
-/* The text that `perf script` prints, as a source of records.  perf-script-text(5) has the forms.
- */
+/* The text that `perf script` prints, as a source of records: see perf-script-text(5). */
 #pragma once
 
 #include "lib/base/input.h"
