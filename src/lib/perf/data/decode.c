@@ -44,16 +44,16 @@ add_sample(struct perf_batch *batch, struct perf_sample *sample, const struct ev
 	size_t depth = 0;
 
 	for (size_t at = 0; at < entries.size; at += BRANCH_ENTRY_SIZE) {
-		struct {
-			uint64_t from, to, flags;
-		} entry;
+		struct cursor entry =
+			cursor_over((struct bytes){entries.data + at, BRANCH_ENTRY_SIZE});
+		const uint64_t from = cursor_u64(&entry), to = cursor_u64(&entry);
+		const uint64_t flags = cursor_u64(&entry);
 
-		memcpy(&entry, entries.data + at, sizeof(entry));
-		branches[depth] = (struct branch){
-			entry.from, entry.to,
-			"-MPP"[entry.flags & (BRANCH_MISPREDICTED | BRANCH_PREDICTED)]};
-		depth += (entry.from | entry.to) != 0 && !(entry.flags & BRANCH_NOT_TAKEN) &&
-			 (entry.flags & BRANCH_SPECULATION) != BRANCH_WRONG_PATH;
+		if ((!from && !to) || flags & BRANCH_NOT_TAKEN ||
+		    (flags & BRANCH_SPECULATION) == BRANCH_WRONG_PATH)
+			continue;
+		branches[depth++] = (struct branch){
+			from, to, "-MPP"[flags & (BRANCH_MISPREDICTED | BRANCH_PREDICTED)]};
 	}
 	sample->event = event->name;
 	perf_batch_add_sample(batch, sample, depth);
