@@ -79,12 +79,11 @@ pass_through(const struct rewriter *rewriter, const struct address_space *space,
 		       : 0;
 }
 
+/* With no jump, since which hop is the sampled one is hard to predict. */
 static inline char
-prediction_of(bool is_sampled, const struct branch *own)
+prediction_of(bool is_sampled, char sampled)
 {
-	const char choices[] = {'-', own->prediction};
-
-	return choices[is_sampled];
+	return (char)('-' + ((sampled - '-') & -is_sampled));
 }
 
 /* Hops come oldest first and are written newest first, so the buffer fills from its end. */
@@ -128,10 +127,12 @@ add_short_paths(struct rewriter *rewriter, uint64_t bias, const struct leg *leg,
 	struct branch *const before = newest_branch(rewriter), *newest = before;
 	/* The length is hard to predict, so copy too many and keep as many as there are. */
 	for (; leg < end && leg->path.length != LONG_PATH; leg++) {
+		const char prediction = leg->branch->prediction;
+
 		for (size_t i = 0; i < SHORT_PATH_HOPS; i++)
 			*(newest - 1 - i) = (struct branch){
 				leg->path.ends[i][0] + bias, leg->path.ends[i][1] + bias,
-				prediction_of(leg->path.is_sampled[i], leg->branch)};
+				prediction_of(leg->path.is_sampled[i], prediction)};
 		newest -= leg->path.length;
 	}
 	rewriter->branches.count += (size_t)(before - newest);
@@ -158,7 +159,7 @@ add_long_path(struct rewriter *rewriter, const struct sampled_process *process,
 			hop->from ? hop->from + space->bias
 				  : pass_through(rewriter, space, own->from),
 			hop->to ? hop->to + space->bias : pass_through(rewriter, space, own->to),
-			prediction_of(hop->kind == HOP_SAMPLED, own),
+			prediction_of(hop->kind == HOP_SAMPLED, own->prediction),
 		};
 	}
 	return true;

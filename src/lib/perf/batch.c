@@ -32,6 +32,9 @@ perf_batch_add_sample(struct perf_batch *batch, const struct perf_sample *sample
 	vec_reserve(&batch->records, 1);
 
 	struct perf_record *const record = &batch->records.items[batch->records.count++];
+	/* The other thread read this memory last. */
+	__builtin_prefetch(record + 2, 1);
+	__builtin_prefetch((char *)(record + 2) + CACHE_LINE, 1);
 	record->kind = PERF_SAMPLE;
 	record->sample = *sample;
 	record->sample.branch_count = depth;

@@ -3,9 +3,10 @@
  * result.  Loads run past the end of the line, into the padding that input.h promises; the CR or LF
  * there belongs to no part of an entry, and so ends each scan.
  */
-#include <immintrin.h>
-
 #include "lib/perf/script/internal.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
 
 #define VECTOR_CODE __attribute__((target("avx2,bmi,bmi2,lzcnt,prfchw")))
 
@@ -184,3 +185,4 @@ perf_put_plain_entries(char *out, const struct branch *branches, size_t count)
 	}
 	return out - strlen(" 0x");
 }
+#endif

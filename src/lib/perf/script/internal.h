@@ -30,12 +30,18 @@ char *perf_put_entries(char *out, const struct branch *branches, size_t count, b
 
 /* entries_avx2.c: the same for the commonest entries, several times as fast. */
 
+#ifdef __x86_64__
 /* Whether this processor can run them, and OCOLOS_PORTABLE does not forbid it. */
 bool perf_have_vectors(void);
 
 /* Consumes entries up to the first that is at all unusual, and returns the end of the branches. */
 struct branch *perf_take_plain_entries(struct text *text, struct branch *out);
 char *perf_put_plain_entries(char *out, const struct branch *branches, size_t count);
+#else
+#define perf_have_vectors() false
+#define perf_take_plain_entries(text, out) (out)
+#define perf_put_plain_entries(out, branches, count) (out)
+#endif
 
 /* fields.c: the fields before the branch stack. */
 
