@@ -55,7 +55,8 @@ test_expect_success ATTACH,BOLT 'an unusable store is found before any sampling'
 	mkdir -m 777 open-store &&
 	test_refuses "unfit --store" loop --dir stores --store "$PWD/open-store" &&
 	test ! -s rounds &&
-	loop_until swapped --dir stores --store "$PWD/my-store" --ignore-seccomp &&
+	loop_until swapped --dir stores --store "$PWD/my-store" --ignore-seccomp --verbose 2>shown &&
+	test_grep "ocolos-swap .*--ignore-seccomp .*layout.new" shown &&
 	test_grep my-store "/proc/$target/maps"
 '
 
@@ -189,7 +190,7 @@ test_expect_success ATTACH,BOLT 'llvm-bolt runs at low priority, and a failed la
 	END
 	start_target &&
 	test_refuses "the last round failed" ocolos-loop --pid "$target" --dir humble --rounds 1 \
-		--duration 2 --overhead 20 --min-branches 1 --bolt ./humble-bolt >rounds &&
+		--duration 2 --overhead 20 --min-branches 1 --nice 19 --bolt ./humble-bolt >rounds &&
 	test_grep "llvm-bolt: niceness 19, score 1000" rounds
 '
 
@@ -198,14 +199,14 @@ test_expect_success ATTACH,BOLT 'llvm-bolt gives up its niceness if it starves' 
 		until [ "$niceness" = 0 ]; do
 			read -r _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ _ niceness _ </proc/self/stat
 		done
-		echo "got a CPU" && exit 1
+		echo "got a CPU, score $(cat /proc/self/oom_score_adj)" && exit 1
 	END
 	cpu=$(sed -n "s/^Cpus_allowed_list:.*[^0-9]//p" /proc/self/status) &&
 	start_target &&
 	taskset -cp "$cpu" "$target" &&
 	test_refuses "the last round failed" taskset -c "$cpu" ocolos-loop --pid "$target" \
 		--dir starved --rounds 1 --duration 1 --overhead 20 --min-branches 1 --bolt ./busy-bolt >rounds &&
-	test_grep "llvm-bolt: got a CPU" rounds
+	test_grep "llvm-bolt: got a CPU, score 1000" rounds
 '
 
 test_expect_success ATTACH,BOLT 'the loop ends with its target, and takes its children along' '

@@ -5,6 +5,8 @@
 . "$TOP/t/loop-lib.sh"
 
 test_optional_prereq NAMESPACES 'may not make namespaces' 'unshare --mount --pid --fork true'
+test_optional_prereq USER_NAMESPACE 'may not make a user namespace' \
+	'setpriv --reuid=65534 unshare --map-root-user true'
 test_lazy_prereq SYSTEMD 'systemd-analyze is not installed' 'command -v systemd-analyze'
 
 AS_NOBODY='setpriv --reuid=65534 --regid=65534 --clear-groups'
@@ -77,6 +79,33 @@ test_expect_success ATTACH,BOLT,NAMESPACES "a container's program is served, not
 	test "$(readelf -n contained/builds/workers-*/workers.orig | grep "Build ID")" = \
 		"$(readelf -n bin/workers | grep "Build ID")" &&
 	target_works
+'
+
+test_expect_success ATTACH,BOLT,ROOT,USER_NAMESPACE 'a service in a user namespace is served' '
+	copy_workers &&
+	chown -R 65534 bin &&
+	cd bin &&
+	start_service $AS_NOBODY unshare --map-root-user --mount ./workers &&
+	start_loop --children --dir "$TEST_DIR/rootless" --drift 1 &&
+	wait_until has_rounds 1 "steady|failed" &&
+	test_grep "4 of 4" rounds &&
+	target_works
+'
+
+test_expect_success ATTACH,BOLT,NAMESPACES "as a container's first process, it serves and reaps" '
+	copy_workers &&
+	write_script entry <<-\END &&
+		(sleep 0 &)
+		exec bin/workers count
+	END
+	spawn unshare --pid --fork --kill-child --mount-proc ocolos-loop $QUICKLY --dir first -- ./entry >rounds &&
+	container=$spawned &&
+	test_when_finished "kill -KILL $container 2>/dev/null; cat rounds" &&
+	wait_until has_rounds 1 "swapped.* 2 of 2" &&
+	first=$(children_of "$container" | xargs) &&
+	test "$(children_of "$first" | wc -w)" -eq 2 &&
+	kill "$first" &&
+	test_expect_code 143 wait "$container"
 '
 
 test_expect_success SYSTEMD 'the unit is sound' '

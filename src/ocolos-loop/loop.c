@@ -98,7 +98,12 @@ loop_take_on(struct loop *loop, struct build *build)
 		       fail_as(FAILURE_GONE, "no process runs '%s' any more", build->name);
 	if (fstat(fd, &file) != 0)
 		return fail_errno("cannot examine '%s'", build->name);
-	if (!catalog_make_room(&loop->catalog, ROOM_IN_FILE_SIZES * (uint64_t)file.st_size))
+
+	const uint64_t room = ROOM_IN_FILE_SIZES * (uint64_t)file.st_size;
+	/* The default limit must not turn away the one program that the user has named. */
+	if (build == loop->catalog.top && !loop->options->has_disk_limit)
+		loop->catalog.disk_limit += room;
+	if (!catalog_make_room(&loop->catalog, room))
 		return fail_context("cannot lay out '%s'", build->name);
 	phase_note("analysing %s", build->name);
 	const bool taken = relayout_take_on(build, &loop->tools, fd);

@@ -24,7 +24,7 @@ start(struct loop *loop)
 		return false;
 	report_event("start", NULL, TEXT_FIELD("service", roster->service.name),
 		     NUMBER_FIELD("processes", roster->service.processes.count));
-	if (!roster->service.processes.count)
+	if (!roster->service.processes.count && !options->selector.pid)
 		say("%s has no process yet; waiting for one", roster->service.name);
 	return (trial_check(loop) &&
 		(!roster->members.count || options->command || loop_get_ready(loop))) ||
@@ -88,7 +88,10 @@ main(int argc, char **argv)
 	if (options.json)
 		events_use_json();
 
-	const bool succeeded = serve(&options);
+	/* A command may be over before its loop has begun. */
+	const bool succeeded =
+		serve(&options) ||
+		(options.command && (failure_kind() == FAILURE_GONE || watch_ending()));
 	prometheus_close();
 	options_deinit(&options);
 	must(succeeded);

@@ -152,6 +152,7 @@ set_option(struct options *options, int option)
 		break;
 	case OPTION_DISK_LIMIT:
 		options->disk_limit = integer_argument("--disk-limit", optarg, 1, UINT32_MAX) << 20;
+		options->has_disk_limit = true;
 		break;
 	case OPTION_DRIFT:
 		options->drift = decimal_argument("--drift", optarg, 0, 1);

@@ -27,7 +27,7 @@ struct options {
 
 	const char *directory, *store;
 	uint64_t disk_limit; /* bytes */
-	bool ignore_seccomp;
+	bool has_disk_limit, ignore_seccomp;
 
 	const char *metric, *progress;
 	double prove_time;

@@ -190,8 +190,7 @@ become(const struct child *child, pid_t parent)
 				  : command->words.items[i];
 
 	/* In a group of its own, it is out of reach of ^C and can be killed with its children. */
-	if ((command->confinement != UNCONFINED ? confine_self(command->confinement)
-						: setpgid(0, 0) == 0) &&
+	if (setpgid(0, 0) == 0 && confine_self(command->confinement) &&
 	    (command->must_finish ||
 	     (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent)) &&
 	    (!command->directory || chdir(command->directory) == 0) && execv(path, argv) != 0 &&

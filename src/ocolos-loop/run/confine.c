@@ -4,6 +4,7 @@
 #include <grp.h>
 #include <linux/capability.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -47,6 +48,16 @@ become_stranger(void)
 	return setgroups(0, NULL) == 0 && setgid(STRANGER) == 0 && setuid(STRANGER) == 0;
 }
 
+/* Not by setsid(2): the scheduler would give a new session its full share, whatever its niceness.
+ */
+static bool
+leave_terminal(void)
+{
+	AUTO(close_fd) int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+	return terminal < 0 || ioctl(terminal, TIOCNOTTY) == 0;
+}
+
 bool
 confine_self(enum confinement confinement)
 {
@@ -56,7 +67,7 @@ confine_self(enum confinement confinement)
 	if (confinement == UNCONFINED)
 		return true;
 	/* With no new privileges, not even root gets its capabilities back at exec. */
-	return setsid() >= 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+	return leave_terminal() && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
 	       (confinement != CONFINED_AS_STRANGER || become_stranger()) &&
 	       syscall(SYS_capset, &header, none) == 0;
 }

@@ -61,7 +61,7 @@ age_of(const struct service_process *process)
 	       (double)process->start_time / (double)sysconf(_SC_CLK_TCK);
 }
 
-/* Makes the list agree with the service's, leaving out the very young. */
+/* Makes the list agree with the service's, leaving out the very young and our own tools. */
 static void
 enrol(struct roster *roster, double least_age)
 {
@@ -82,7 +82,7 @@ enrol(struct roster *roster, double least_age)
 	roster->members.count = kept;
 	thread_ids_sort(&known);
 	vec_for_each (process, &service->processes)
-		if (!thread_ids_contain(&known, process->pid) &&
+		if (!thread_ids_contain(&known, process->pid) && process->parent != getpid() &&
 		    (age_of(process) >= least_age || age_of(process) < 0))
 			vec_push(&roster->members, member_create(process));
 	vec_sort(&roster->members, compare_births);
