@@ -90,6 +90,8 @@ start_target() {
 
 # Short rounds, sampled hard enough to fill them on a crowded machine.
 QUICKLY='--duration 0.4 --interval 0 --overhead 20 --min-branches 1000 --nice 0'
+# A build of a service is laid out only once several samples have shown its share.
+AMPLY="$QUICKLY --duration 1 --overhead 60"
 
 # loop OPTION...: its lines are left in ./rounds.
 loop() {

@@ -3,6 +3,7 @@
 # shellcheck disable=SC2034
 . "$(dirname "$0")/test-lib.sh"
 . "$TOP/t/loop-lib.sh"
+QUICKLY=$AMPLY
 
 busy_child() {
 	for child in $(children_of "$target"); do

@@ -3,6 +3,7 @@
 # shellcheck disable=SC2034,SC2046,SC2086
 . "$(dirname "$0")/test-lib.sh"
 . "$TOP/t/loop-lib.sh"
+QUICKLY=$AMPLY
 
 test_optional_prereq CGROUP 'may not make a control group' '
 	for top in /sys/fs/cgroup/unified /sys/fs/cgroup; do
@@ -29,7 +30,7 @@ swaps_of() {
 test_expect_success ATTACH,BOLT 'an idle process with busy children is told of --children' '
 	copy_workers &&
 	start_service bin/workers &&
-	loop --dir alone --rounds 1 --duration 1 &&
+	loop --dir alone --rounds 1 &&
 	test_grep "add --children" rounds &&
 	test_grep ! "too few" rounds &&
 	is_original $(family_of "$target")
@@ -66,7 +67,7 @@ test_expect_success ATTACH,BOLT 'processes that live for milliseconds are sample
 	copy_workers &&
 	start_service bin/workers &&
 	kill -USR2 "$target" &&
-	start_loop --children --dir brief --always-swap --duration 1 &&
+	start_loop --children --dir brief --always-swap &&
 	wait_until has_rounds 2 swapped &&
 	stop_loop &&
 	test_grep ! failed rounds &&

@@ -3,6 +3,7 @@
 # shellcheck disable=SC2034,SC2046,SC2086,SC2154
 . "$(dirname "$0")/test-lib.sh"
 . "$TOP/t/loop-lib.sh"
+QUICKLY=$AMPLY
 
 test_optional_prereq NAMESPACES 'may not make namespaces' 'unshare --mount --pid --fork true'
 test_optional_prereq USER_NAMESPACE 'may not make a user namespace' \

@@ -3,6 +3,7 @@
 # shellcheck disable=SC2034,SC2046,SC2086,SC2154
 . "$(dirname "$0")/test-lib.sh"
 . "$TOP/t/loop-lib.sh"
+QUICKLY=$AMPLY
 
 test_lazy_prereq NGINX 'nginx is not installed' 'command -v nginx'
 
