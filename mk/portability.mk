@@ -6,7 +6,7 @@ ALL_CPPFLAGS += -include src/lib/base/compat.h
 FILTERS = batdump batrev fdatadiff fdatamerge lbrmap
 # These name x86-64's registers and system calls, and no filter uses them.
 TRACING = $(addprefix src/lib/proc/,sleep.c tracee.c tripwire.c)
-LEFT_OUT = $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)),,$(TRACING:%.c=$(BUILD)/%.o))
+LEFT_OUT = $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)),,$(TRACING))
 
 .PHONY: filters syntax syntax-filters
 
@@ -14,7 +14,8 @@ filters: $(addprefix $(BIN)/,$(FILTERS) perf2fdata)
 
 # Whether all would compile, which takes the libraries' headers alone.
 syntax: SOURCES = $(foreach part,lib cli $(TOOLS),$(call sources_of,$(part)))
-syntax-filters: SOURCES = $(filter-out $(TRACING),$(foreach part,lib cli $(FILTERS),$(call sources_of,$(part))))
+syntax-filters: SOURCES = \
+	$(filter-out $(LEFT_OUT),$(foreach part,lib cli $(FILTERS),$(call sources_of,$(part))))
 syntax syntax-filters:
 	@$(CC) $(ALL_CPPFLAGS) $(ALL_CFLAGS) -fsyntax-only $(filter %.c,$(SOURCES))
 

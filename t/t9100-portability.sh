@@ -13,9 +13,11 @@ make_here() {
 	env -u MAKEFLAGS -u MAKELEVEL make -s -C "$TOP" BUILD="$PWD/build" BIN="$PWD/bin" "$@"
 }
 
-# compiles TARGET COMPILER: a function that the C library lacks is an error too.
+# compiles TARGET COMPILER [ARGUMENT...]: a function that the C library lacks is an error too.
 compiles() {
-	make_here "$1" CC="$2" CPPFLAGS="-isystem $PWD/libraries" CFLAGS=-Werror=implicit
+	target=$1 compiler=$2
+	shift 2
+	make_here "$target" CC="$compiler" CPPFLAGS="-isystem $PWD/libraries" CFLAGS=-Werror=implicit "$@"
 }
 
 test_expect_success 'setup: the headers of our libraries, without those of the C library' '
@@ -25,14 +27,30 @@ test_expect_success 'setup: the headers of our libraries, without those of the C
 	done
 '
 
-for release in 2.17 2.28; do
-	test_expect_success SYSROOTS,NO_SANITIZER "all tools compile with glibc $release" '
-		compiles syntax "gcc --sysroot=$TEST_SYSROOTS/$release/x86_64-conda-linux-gnu/sysroot"
-	'
-done
+gcc_with_glibc() {
+	echo "gcc --sysroot=$TEST_SYSROOTS/$1/x86_64-conda-linux-gnu/sysroot"
+}
+
+test_expect_success SYSROOTS,NO_SANITIZER 'all tools compile with glibc 2.17' '
+	compiles syntax "$(gcc_with_glibc 2.17)"
+'
+
+# What compiles with an older and a newer one can fail only where compat.h has a say.
+files_with_shims() (
+	cd "$TOP" &&
+		sed -nE 's/^(#define )?(\w+)[ (].*/\2/p' src/lib/base/compat.h | grep -vx static |
+		grep -rlwFf - --include='*.c' src | tr '\n' ' '
+)
+
+test_expect_success SYSROOTS,NO_SANITIZER 'and with glibc 2.28' '
+	files_with_shims >files && test_grep lib/proc/tracee.c files &&
+	compiles syntax "$(gcc_with_glibc 2.28)" SOURCES="$(cat files)"
+'
 
 test_expect_success MUSL,NO_SANITIZER 'the filters compile with musl' '
-	compiles syntax-filters musl-gcc
+	mkdir kernel && ln -s /usr/include/linux /usr/include/asm-generic \
+		/usr/include/x86_64-linux-gnu/asm kernel/ &&
+	compiles syntax-filters "musl-gcc -isystem $PWD/kernel"
 '
 
 test_expect_success CLANG,AARCH64,NO_SANITIZER 'the filters compile for AArch64' '

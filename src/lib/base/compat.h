@@ -14,6 +14,9 @@
 
 /* On other processors, no filter needs a system call that is this new. */
 #ifdef __x86_64__
+#ifndef SYS_getrandom
+#define SYS_getrandom 318
+#endif
 #ifndef SYS_memfd_create
 #define SYS_memfd_create 319
 #endif
@@ -111,6 +114,9 @@ reallocarray(void *old, size_t count, size_t size)
 #endif
 
 #if GLIBC_BEFORE(25)
+#define GRND_NONBLOCK 1
+#define getrandom(bytes, size, flags) syscall(SYS_getrandom, bytes, size, flags)
+
 static inline void
 explicit_bzero(void *bytes, size_t size)
 {
