@@ -59,12 +59,14 @@ is_finished(const struct sampler *sampler)
 	       (options->branches && sampler->summary->branches >= options->branches);
 }
 
-/* The recorded failure is fatal with one process.  Among many, the others are still sampled. */
+/* A lasting failure is fatal with one process.  Among many, the others are still sampled. */
 static bool
 pass_over(struct sampler *sampler, struct thread *thread)
 {
 	const struct selector *const selector = &sampler->service->selector;
 
+	if (failure_kind() == FAILURE_GONE || failure_kind() == FAILURE_BUSY)
+		return true;
 	if (selector->pid && !selector->children)
 		return false;
 	if (!sampler->summary->misses[MISSED_REFUSED]++)
@@ -255,8 +257,7 @@ sample_thread(struct sampler *sampler, struct thread *thread)
 		return false;
 	if (!process) {
 		census_charge(&sampler->census, thread, 0);
-		return proc_check_traceable(thread->pid) || failure_kind() == FAILURE_GONE ||
-		       failure_kind() == FAILURE_BUSY || pass_over(sampler, thread);
+		return proc_check_traceable(thread->pid) || pass_over(sampler, thread);
 	}
 	if (!emulator_select_program(emulator, process->process.executable.inode ?: 1))
 		return false;

@@ -16,7 +16,7 @@ enum { MAX_AUXV_SIZE = 4096 };
 static bool
 blame_exit(pid_t pid)
 {
-	return !proc_live_thread(pid) && fail_as(FAILURE_GONE, "process %d has exited", pid);
+	return proc_is_exiting(pid) && fail_as(FAILURE_GONE, "process %d has exited", pid);
 }
 
 static char *

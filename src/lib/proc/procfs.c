@@ -27,7 +27,7 @@ enum {
 	STAT_START_BRK = 47,
 };
 /* From the kernel's task flags. */
-enum { PF_IO_WORKER = 0x10, PF_USER_WORKER = 0x4000, PF_KTHREAD = 0x200000 };
+enum { PF_EXITING = 0x4, PF_IO_WORKER = 0x10, PF_USER_WORKER = 0x4000, PF_KTHREAD = 0x200000 };
 
 static char *
 read_proc_file(const char *path)
@@ -223,6 +223,15 @@ proc_is_kernel_thread(pid_t tid, const struct proc_stat *stat)
 	return stat->flags & PF_KTHREAD ||
 	       (stat->flags & (PF_IO_WORKER | PF_USER_WORKER) && proc_read_signals(tid, &signals) &&
 		~signals.blocked == (signal_bit(SIGKILL) | signal_bit(SIGSTOP)));
+}
+
+bool
+proc_is_exiting(pid_t pid)
+{
+	const pid_t tid = proc_live_thread(pid);
+	struct proc_stat stat;
+
+	return !tid || !proc_read_stat(pid, tid, &stat) || stat.flags & PF_EXITING;
 }
 
 bool

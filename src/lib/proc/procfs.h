@@ -67,6 +67,9 @@ proc_stat_has_exited(const struct proc_stat *stat)
 /* Whether it never runs user code: the kernel's own, or a worker of io_uring or vhost. */
 bool proc_is_kernel_thread(pid_t tid, const struct proc_stat *stat);
 
+/* Whether it has exited or is on its way, when its memory and files go before it is a zombie. */
+bool proc_is_exiting(pid_t pid);
+
 /* Whether the process that started at `start_time` still has a live thread. */
 bool proc_is_alive(pid_t pid, uint64_t start_time);
 

@@ -63,6 +63,8 @@ proc_explain_refusal(pid_t pid, pid_t tid)
 
 	if (!check_no_tracer(pid, tid))
 		return false;
+	if (proc_is_exiting(tid))
+		return fail_as(FAILURE_GONE, "process %d has exited", pid);
 	if (geteuid() != 0 && proc_status_number(tid, "Uid", 1, &owner) && owner != geteuid())
 		return fail_as(FAILURE_DENIED,
 			       "no permission to trace process %d: it belongs to user %" PRIu64

@@ -14,5 +14,5 @@ MUST_CHECK bool proc_check_traceable(pid_t pid);
 /* The pid of the thread's tracer, or 0. */
 pid_t proc_tracer(pid_t tid);
 
-/* Records why ptrace(2) refused a thread with EPERM, as busy or denied, and yields false. */
+/* Records why ptrace(2) refused a thread with EPERM, as busy, gone or denied, and yields false. */
 bool proc_explain_refusal(pid_t pid, pid_t tid);
