@@ -115,7 +115,3 @@ MUST_CHECK bool proc_read_signals(pid_t tid, struct proc_signals *ret);
 char *proc_status_text(pid_t pid, const char *key);
 /* The decimal number at `index`, from 0, in such a value: "Uid" and 1 is the effective user. */
 MUST_CHECK bool proc_status_number(pid_t pid, const char *key, size_t index, uint64_t *ret);
-
-/* Until their users include them. */
-#include "lib/proc/executable.h"
-#include "lib/proc/traceable.h"
