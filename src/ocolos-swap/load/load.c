@@ -204,8 +204,7 @@ store_file(struct load *load, const char *name)
 	return true;
 }
 
-/* Makes sure that the process has what was meant, where it was meant, before anything jumps there.
- */
+/* Makes sure that the process has what was meant, where it was meant. */
 static bool
 map_generation(struct load *load)
 {

@@ -192,11 +192,11 @@ static bool
 holders_find(struct holders *holders, const struct process *process)
 {
 	const struct object *const executable = process->executable;
+	const bool is_glibc = image_section_by_name(executable->image, ".note.ABI-tag") != NULL;
 	const bool needs_digest = has_digests(executable->image);
 
 	*holders = (struct holders){.process = process};
-	if (!scan_data(holders, inspect_for_segments) ||
-	    (!holders->of_segments.count && !scan_stack(holders)) ||
+	if (!scan_data(holders, inspect_for_segments) || (!is_glibc && !scan_stack(holders)) ||
 	    (needs_digest && !scan_data(holders, inspect_for_digest)))
 		return false;
 	return (holders->of_segments.count && holders->digests.count == needs_digest) ||
