@@ -43,6 +43,11 @@ struct member {
 	double next_swap;
 };
 
+struct members {
+	struct member **items;
+	size_t count, capacity;
+};
+
 struct member *member_create(const struct service_process *process);
 void member_destroy(struct member *member);
 

@@ -100,7 +100,7 @@ look_at(const struct roster *roster, struct member *member)
 		return true;
 	member->next_scan = now + (now - member->seen_at) / 2;
 	return member_lock(member) && (member_is_current(member) || member_open(member)) &&
-	       scan_member(roster, member);
+	       scan_member(member, &roster->members, roster->catalog, roster->options);
 }
 
 /* After look_at() has failed.  Both are ordinary events. */

@@ -10,7 +10,7 @@ struct roster {
 	struct catalog *catalog; /* NULL to learn nothing of builds */
 	struct service service;
 	/* The oldest first, so parents before their children.  Any wait may change the list. */
-	VEC(struct member *) members;
+	struct members members;
 	double next_update;
 };
 

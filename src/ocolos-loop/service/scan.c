@@ -14,8 +14,10 @@ static const char *const system_libraries[] = {
 };
 
 struct scan {
-	const struct roster *roster;
 	struct member *member;
+	const struct members *members;
+	struct catalog *catalog;
+	const struct options *options;
 	struct maps maps;
 	VEC(struct object) objects;
 };
@@ -60,15 +62,14 @@ is_same_file(const struct mapping *a, const struct mapping *b)
 static struct build *
 find_build(const struct scan *scan, const struct object *object)
 {
-	vec_for_each (member, &scan->roster->members)
+	vec_for_each (member, scan->members)
 		vec_for_each (known, &(*member)->objects)
 			if (is_same_file(&known->file, &object->file))
 				return known->build;
 
 	AUTO(close_fd) int fd = proc_open_mapped_file(scan->member->pid, &object->file);
 	return fd < 0 ? NULL
-		      : catalog_find(scan->roster->catalog, fd, object->file.path,
-				     object->is_executable);
+		      : catalog_find(scan->catalog, fd, object->file.path, object->is_executable);
 }
 
 static bool
@@ -115,7 +116,7 @@ learn_layout(const struct scan *scan, struct object *object)
 	if (!scan->member->has_generation)
 		object->serial = ORIGINAL_LAYOUT;
 	else if (object->build->is_taken_on)
-		vec_for_each (relative, &scan->roster->members)
+		vec_for_each (relative, scan->members)
 			if (learn_from(scan, *relative, object))
 				return;
 }
@@ -168,7 +169,7 @@ add_library(struct scan *scan, const struct mapping *mapping)
 				object->code.end = mapping->end;
 			return;
 		}
-	if (is_wanted_library(scan->roster->options, mapping->path))
+	if (is_wanted_library(scan->options, mapping->path))
 		add_object(scan, (struct object){.file = *mapping,
 						 .code = {mapping->start, mapping->end},
 						 .code_offset = mapping->offset});
@@ -198,9 +199,10 @@ is_root_of_host(const struct member *member, pid_t tid)
 }
 
 bool
-scan_member(const struct roster *roster, struct member *member)
+scan_member(struct member *member, const struct members *members, struct catalog *catalog,
+	    const struct options *options)
 {
-	AUTO(scan_deinit) struct scan scan = {roster, member};
+	AUTO(scan_deinit) struct scan scan = {member, members, catalog, options};
 	const pid_t tid = proc_live_thread(member->pid) ?: member->pid;
 
 	if (!maps_read_process(&scan.maps, member->pid))
@@ -210,7 +212,7 @@ scan_member(const struct roster *roster, struct member *member)
 	/* The name is only a hint, which at worst costs a needless run of ocolos-swap. */
 	vec_for_each (mapping, &scan.maps)
 		member->has_generation |= generation_number_of(mapping->path) != 0;
-	if (!roster->catalog)
+	if (!catalog)
 		return true;
 	if (!add_executable(&scan))
 		return false;
