@@ -67,9 +67,10 @@ test_expect_success ATTACH '--children takes in the workers, as forks, and ends 
 	translates first second
 '
 
-test_expect_success ATTACH 'workers that live for three milliseconds are sampled' '
+test_expect_success ATTACH,PERF_EVENTS 'workers that live for three milliseconds are sampled' '
 	start_service ./app brief && start_sampling --children && wait_until has_sampled_pids 20 &&
-	stop_sampling && finish_target && translates first
+	stop_sampling && test_grep ! "by interrupts|cannot be sampled" summary && finish_target &&
+	translates first
 '
 
 # A quarter of the second worker's time is in user code, so it has a fifth of all that is.

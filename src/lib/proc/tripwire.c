@@ -112,7 +112,7 @@ give_up(pid_t tid)
 {
 	const bool may_pass = failure_kind() == FAILURE_BUSY;
 
-	if (!proc_thread_lives(tid, tid))
+	if (!proc_thread_lives(tid, tid) || proc_is_exiting(tid))
 		return fail_as(FAILURE_GONE, "thread %d has exited", tid);
 	if (may_pass)
 		return false;
