@@ -10,7 +10,7 @@ compare_with_trace() {
 	test_have_prereq NO_SANITIZER || branches=10000
 	"$TOP/experiments/sampling-accuracy" "$branches" "$1/app" "$2" >result && cat result &&
 		test_grep '^false_branches 0$' result || return
-	[ "$branches" != "$3" ] || test_number "$(sed -n 's/^overlap //p' result)" '>=' 0.9
+	[ "$branches" != "$3" ] || test_number "$(sed -n 's/^agreement //p' result)" '>=' 0.9
 }
 
 test_expect_success ATTACH 'a C program' '

@@ -17,6 +17,7 @@ for version in 1 2; do
 done
 
 # start_service COMMAND...: sets $one and $two to the workers' pids.
+# shellcheck disable=SC2034 # The tests use them.
 start_service() {
 	start_target "$@" && two=${answer##* } && one=${answer#ready } && one=${one% *}
 }
