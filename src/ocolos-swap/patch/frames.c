@@ -8,19 +8,27 @@
  * A loop can move only while it is in a call, and no stack unwinds from a PLT stub, so a thread
  * may need several visits.
  */
-enum { MAX_ROUNDS = 32, ROUND_MICROSECONDS = 1000 };
+enum { LEAST_VISITS = 32, ROUND_MICROSECONDS = 1000 };
 
-/* In all, for threads whose stacks can be read only once their timers have woken them. */
-#define WAIT_FOR_TIMERS (2 * SECOND)
+#define LEAST_PROGRESS (16 * MILLISECOND)
+/* In all, for threads that get little CPU or that only their timers will wake. */
+#define PATIENCE (2 * SECOND)
+
+struct pending {
+	pid_t tid;
+	unsigned visits;
+	uint64_t cpu_time; /* at the first */
+};
 
 struct move {
 	const struct object *object, *destination;
 	uint64_t deadline;
+	VEC(struct pending) threads;
 	struct stack stack;
 	size_t moved;
 	/* Of the latest visit: */
 	size_t left;
-	bool read_whole, settled;
+	bool read_whole, settled, runs;
 };
 
 static bool
@@ -90,6 +98,7 @@ move_stack(struct process *process, struct move *move, bool sleeps)
 		awaits_progress |= !frame->slot;
 	}
 	move->read_whole = move->stack.complete;
+	move->runs = !sleeps;
 	/* A thread that sleeps would be found at the same place again. */
 	move->settled = movable && (!awaits_progress || sleeps);
 	return true;
@@ -127,10 +136,20 @@ read_layouts(struct process *process, void *context)
 			generation_read_layout(frame->object);
 }
 
+/* On a crowded machine a thread hardly gets anywhere between two visits, so it is given more. */
+static bool
+has_had_its_chance(const struct process *process, const struct move *move, struct pending *thread)
+{
+	if (!thread->visits++)
+		thread->cpu_time = thread_cpu_time(process, thread->tid);
+	return thread->visits >= LEAST_VISITS &&
+	       (!move->runs || clock_now() >= move->deadline ||
+		thread_cpu_time(process, thread->tid) - thread->cpu_time >= LEAST_PROGRESS);
+}
+
 /* Visits each of the threads once, and keeps in the list those that are worth another visit. */
 static bool
-move_round(struct process *process, struct move *move, struct thread_ids *threads, bool is_last,
-	   struct frames_report *report)
+move_round(struct process *process, struct move *move, struct frames_report *report)
 {
 	const struct visitor visitor = {.held = move_held,
 					.released = read_layouts,
@@ -139,22 +158,23 @@ move_round(struct process *process, struct move *move, struct thread_ids *thread
 					.spares_timers_until = move->deadline};
 	size_t kept = 0;
 
-	for (size_t i = 0; i < threads->count; i++) {
-		const enum thread_kind kind = thread_kind(process, threads->items[i]);
+	vec_for_each (thread, &move->threads) {
+		const enum thread_kind kind = thread_kind(process, thread->tid);
 
 		move->read_whole = move->settled = kind < THREAD_USER;
+		move->runs = false;
 		move->left = 0;
 		if (kind == THREAD_USER &&
-		    visit_thread(process, threads->items[i], &visitor) == VISIT_FAILED)
+		    visit_thread(process, thread->tid, &visitor) == VISIT_FAILED)
 			return false;
-		if (move->settled || is_last) {
+		if (move->settled || has_had_its_chance(process, move, thread)) {
 			report->left += move->left;
 			report->unread_stacks += !move->read_whole;
 		} else {
-			threads->items[kept++] = threads->items[i];
+			move->threads.items[kept++] = *thread;
 		}
 	}
-	threads->count = kept;
+	move->threads.count = kept;
 	return true;
 }
 
@@ -163,20 +183,23 @@ frames_move(struct process *process, const struct object *object, struct object 
 	    struct frames_report *ret)
 {
 	AUTO_FREE struct thread_ids threads = {0};
-	struct move move = {.object = object,
-			    .destination = destination,
-			    .deadline = clock_now() + WAIT_FOR_TIMERS};
-	bool succeeded = (!destination || generation_read_layout(destination) ||
-			  fail("no frame can move: cannot read the layout of %s",
-			       object_path(destination))) &&
-			 list_user_threads(process, &threads);
 
-	for (int round = 1; succeeded && threads.count; round++) {
-		if (round > 1)
-			usleep(ROUND_MICROSECONDS);
-		succeeded = move_round(process, &move, &threads, round == MAX_ROUNDS, ret);
-	}
+	if (destination && !generation_read_layout(destination))
+		return fail("no frame can move: cannot read the layout of %s",
+			    object_path(destination));
+	if (!proc_list_threads(process->pid, &threads))
+		return false;
+
+	struct move move = {
+		.object = object, .destination = destination, .deadline = clock_now() + PATIENCE};
+	bool succeeded;
+
+	vec_for_each (tid, &threads)
+		vec_push(&move.threads, (struct pending){.tid = *tid});
+	while ((succeeded = move_round(process, &move, ret)) && move.threads.count)
+		usleep(ROUND_MICROSECONDS);
 	ret->moved = move.moved;
 	stack_deinit(&move.stack);
+	vec_deinit(&move.threads);
 	return succeeded;
 }

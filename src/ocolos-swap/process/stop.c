@@ -92,8 +92,8 @@ stop_if_sleeping(struct stop *stop, const struct process *process)
 	       (is_sleeping(stop, process) && stop_attach(stop, process) && await_waking(stop));
 }
 
-static uint64_t
-cpu_time_of(const struct process *process, pid_t tid)
+uint64_t
+thread_cpu_time(const struct process *process, pid_t tid)
 {
 	struct thread_times times;
 
@@ -110,13 +110,13 @@ interrupt_unless_it_suffers(struct stop *stop, struct process *process, bool sle
 	if (sleeps)
 		stop->spared = sleep_interrupt_effect(&stop->sleep) == INTERRUPT_SHORTENS;
 	else
-		stop->spared = seen && cpu_time_of(process, stop->tracee.tid) <
+		stop->spared = seen && thread_cpu_time(process, stop->tracee.tid) <
 					       seen->cpu_time + TIME_TO_LEAVE_CALL;
 	if (!stop->spared)
 		tracee_interrupt(&stop->tracee);
 	else if (sleeps)
 		table_get(&process->spared, struct spared_thread, &tid)->cpu_time =
-			cpu_time_of(process, stop->tracee.tid);
+			thread_cpu_time(process, stop->tracee.tid);
 }
 
 /* After a request has failed.  The C library blocks every signal now and then, for a moment. */

@@ -59,5 +59,8 @@ enum thread_kind {
 
 enum thread_kind thread_kind(const struct process *process, pid_t tid);
 
+/* In nanoseconds; 0 if it has exited. */
+uint64_t thread_cpu_time(const struct process *process, pid_t tid);
+
 /* The threads that run the program's code. */
 MUST_CHECK bool list_user_threads(const struct process *process, struct thread_ids *ret);
