@@ -15,6 +15,12 @@ for version in 1 2; do
 	test_optional_prereq "CGROUP$version" "cannot make a control group of version $version" \
 		"probe=\$(hierarchy $version)/ocolos-probe-\$\$ && mkdir \"\$probe\" && rmdir \"\$probe\""
 done
+test_optional_prereq NAMESPACES 'cannot make namespaces, or choose a pid in one' '
+	unshare -pf --mount-proc sh -c "echo 99 >/proc/sys/kernel/ns_last_pid"'
+
+build_id() {
+	readelf -n "$1" | sed -n 's/.*Build ID: //p'
+}
 
 # start_service COMMAND...: sets $one and $two to the workers' pids.
 # shellcheck disable=SC2034 # The tests use them.
@@ -99,7 +105,7 @@ test_expect_success ATTACH '--exe waits for the service, and follows a restart a
 	start_service ./served pool && cp "$pie/app" new && mv new served &&
 	wait_for_more 200 && wait_until has_samples_of "$one" "$two" && finish_target &&
 	start_service ./served pool && wait_until has_samples_of "$one" "$two" && stop_sampling &&
-	test_grep "<$(readelf -n served | sed -n "s/.*Build ID: //p")>.*/served\$" samples &&
+	test_grep "<$(build_id served)>.*/served\$" samples &&
 	finish_target
 '
 
@@ -115,6 +121,46 @@ test_expect_success ATTACH 'a program that was started through the loader is fou
 	cp "$pie/app" loaded && start_service /lib64/ld-linux-x86-64.so.2 ./loaded pool &&
 	sample_service --exe loaded --branches 2000 &&
 	head -n 1 samples | grep "MMAP2.*/loaded\$" && finish_target
+'
+
+test_expect_success ATTACH,NAMESPACES 'a container has its own file at our path' '
+	cp app shadowed && start_service unshare -m \
+		sh -c "mount --bind $pie/app shadowed && exec ./shadowed pool" &&
+	sample --children --branches 2000 &&
+	test_grep "<$(build_id "$pie/app")>.*/shadowed\$" samples &&
+	test_refuses "had no process" lbrsample --exe shadowed --duration 0.1 && finish_target
+'
+
+# The sampler's own threads take ids too, so it stands still while one is chosen.
+test_expect_success ATTACH,NAMESPACES,NO_SANITIZER 'a pid that is used again is another process' '
+	cp app served && rm -f samples input && mkfifo input && cat >script <<-\END &&
+	set -e
+	exec 7<>input
+	start() {
+		kill -STOP $sampler
+		while grep -h "^State:" /proc/$sampler/task/*/status | grep -qv T; do :; done
+		echo 999 >/proc/sys/kernel/ns_last_pid
+		./served copied <input 7>&- &
+		echo 2000 >/proc/sys/kernel/ns_last_pid
+		kill -CONT $sampler
+	}
+	await() {
+		until sed -n "/<$1>/,\$p" samples | grep -q "^ *1000 .*/-/"; do sleep 0.02; done
+	}
+	: >samples
+	lbrsample --overhead 30 --depth 64 --exe served >samples &
+	sampler=$!
+	start
+	await "$1"
+	kill -KILL 1000
+	wait 1000 || cp "$3" new
+	mv new served
+	start
+	await "$2"
+	END
+	timeout -s KILL "${TEST_PATIENCE:-120}" unshare -pf --kill-child --mount-proc \
+		sh script "$(build_id app)" "$(build_id "$pie/app")" "$pie/app" &&
+	sed "/<$(build_id "$pie/app")>/q" samples >first && test_grep "EXIT\(1000:1000\)" first
 '
 
 # start_in_group DIRECTORY

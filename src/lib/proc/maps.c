@@ -1,5 +1,7 @@
 #include "lib/proc/maps.h"
 
+#include <ctype.h>
+
 #include "lib/base/file.h"
 #include "lib/proc/procfs.h"
 
@@ -141,7 +143,7 @@ take_line(struct cursor *text)
 		cursor_bytes(text, newline ? (size_t)(newline - start) : cursor_left(text));
 
 	accept_text(text, "\n");
-	while (line.size && memchr("\r \t", line.data[line.size - 1], 3))
+	while (line.size && isspace(line.data[line.size - 1]))
 		line.size--;
 	return cursor_over(line);
 }

@@ -99,13 +99,17 @@ is_listed(const struct service *service, pid_t pid)
 	return thread_ids_contain(&service->listed, pid);
 }
 
-/* In another root, the same path names another file. */
+/* What ran from the file's path has been replaced by it, unless that path is a container's own. */
 static bool
 is_selected_file(const struct service *service, pid_t tid, struct file_id file, const char *path)
 {
-	return is_same_file(file, service->exe_file) ||
-	       (strcmp(path, service->exe_path) == 0 &&
-		is_same_file(identify_link(tid, "root"), identify_file("/")));
+	if (is_same_file(file, service->exe_file))
+		return true;
+	if (strcmp(path, service->exe_path) != 0)
+		return false;
+
+	AUTO_FREE char *in_its_root = xasprintf("root%s", path);
+	return is_same_file(identify_link(tid, in_its_root), service->exe_file);
 }
 
 /* An upgrade may rename the old file, which old workers and their children go on running. */
