@@ -33,10 +33,17 @@ stop_server() {
 	kill "$server" && ! wait "$server"
 }
 
-# samples_of PID...: how many samples of ./data those processes have outside all libraries.
+# samples_of PID...: how many samples of ./data those processes have outside the system's files.
 samples_of() {
 	perf script -i data -F pid,ip,dso |
-		awk -v pids=" $* " 'index(pids, " " $1 " ") && $3 !~ /\.so|^\(\[/ { n++ } END { print n }'
+		awk -v pids=" $* " 'index(pids, " " $1 " ") && $3 !~ /^\((\[|\/(usr|lib|bin))/ { n++ }
+			END { print n }'
+}
+
+# counts_only PID...: ./actual has their samples, but for a few in start-up code with no symbol.
+counts_only() {
+	expected=$(samples_of "$@") && test_number "$(total actual)" "<=" "$expected" &&
+		test_number "$(total actual)" ">=" $((expected - 5))
 }
 
 # total PROFILE

@@ -76,9 +76,9 @@ for name in app bare; do
 		record sh -c "for v in v1 v2; do
 			cp \$v/$name new && mv new $name && { ./$name 100 & echo \$! >\$v.pid; wait; }
 		done" &&
-		converts --binary v1/$name text && test "$(total actual)" -eq "$(samples_of $(cat v1.pid))" &&
+		converts --binary v1/$name text && counts_only $(cat v1.pid) &&
 		test_grep "left out: " err &&
-		converts --binary v2/$name text && test "$(total actual)" -eq "$(samples_of $(cat v2.pid))" &&
+		converts --binary v2/$name text && counts_only $(cat v2.pid) &&
 		mv actual expect && converts --binary v2/$name data && test_cmp expect actual
 	'
 
@@ -117,7 +117,7 @@ for name in app fixed; do
 	test_expect_success ATTACH,PERF "$name: code that was moved to anonymous memory" '
 		serve v1/$name 100 anonymous && record_server && stop_server &&
 		test_grep ! "r-xp .*/$name$" text &&
-		converts --binary v1/$name text && test "$(total actual)" -eq "$(samples_of $server)" &&
+		converts --binary v1/$name text && counts_only $server &&
 		test_refuses "no sample lies inside" perf2fdata --binary v2/$name text
 	'
 done

@@ -76,14 +76,14 @@ test_expect_success PERF 'processes that fork and exec keep to their own program
 		./other 10 fork & wait
 	done" &&
 	for program in fixed app; do
-		converts --binary $program text && test "$(total actual)" -eq "$(samples_of $(cat $program.pids))" &&
+		converts --binary $program text && counts_only $(cat $program.pids) &&
 		mv actual expect && converts --binary $program data && test_cmp expect actual || return 1
 	done
 '
 
 test_expect_success PERF '--pid keeps one process' '
 	pid=$(sed 1q app.pids) &&
-	converts --binary app --pid "$pid" text && test "$(total actual)" -eq "$(samples_of "$pid")" &&
+	converts --binary app --pid "$pid" text && counts_only "$pid" &&
 	test_refuses "none of the [0-9]+ samples is of process 4194000" perf2fdata --binary app --pid 4194000 text
 '
 
