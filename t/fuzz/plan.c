@@ -16,8 +16,8 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		require(*obstacle_name(leftover->obstacle));
 	patch_table_write(&patches, &note);
 
-	/* Version 1 gains an empty list of slots. */
-	const size_t gained = data[0] == 1 ? sizeof(uint32_t) : 0;
+	/* Version 1 gains two empty lists. */
+	const size_t gained = data[0] == 1 ? 2 * sizeof(uint32_t) : 0;
 	require(note.size == NOTE_HEADER_BYTES + size + gained &&
 		memcmp(note.data + NOTE_HEADER_BYTES + 1, data + 1, size - 1) == 0);
 	return 0;
