@@ -106,5 +106,3 @@ flow_goes_on(enum flow flow)
 {
 	return flow == FLOW_NEXT || flow == FLOW_CONDITIONAL || flow_is_call(flow);
 }
-
-enum { X86_LONGEST_INSTRUCTION = LONGEST_INSTRUCTION };
