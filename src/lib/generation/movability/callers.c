@@ -5,6 +5,7 @@
  */
 #include "lib/generation/movability/passes.h"
 #include "lib/generation/movability/return_slot.h"
+#include "lib/generation/movability/trace.h"
 
 /* glibc finds the search path, $ORIGIN, the scope, the name space and RTLD_NEXT by the caller. */
 static const char finders[] = "dlsym dlvsym ";
@@ -117,7 +118,7 @@ spread_to_tail_caller(struct marking *marking, const struct edge *edge, struct m
 {
 	const struct function *function = &marking->scan->program->functions.items[edge->from];
 	/* Stubs that nothing tells apart are 16 bytes each. */
-	const uint64_t stub = (function->address + edge->end - 1) & ~UINT64_C(15);
+	const uint64_t stub = (function->address + edge->offset) & ~UINT64_C(15);
 
 	if (edge->target == ANY_FUNCTION && has_labels(marking->scan, function))
 		return;
@@ -125,6 +126,26 @@ spread_to_tail_caller(struct marking *marking, const struct edge *edge, struct m
 		target.concerns &= ~(unsigned)CONCERN_NEXT;
 	mark(marking, function->symbol || stub < function->address ? function->address : stub,
 	     target);
+}
+
+/* Code that makes several calls may keep the callee in a register, or first test that it exists. */
+static bool
+lets_pointer_loose(const struct scan *scan, uint64_t site)
+{
+	AUTO(trace_deinit) struct trace trace = {.scan = scan};
+	struct usage usage;
+
+	if (!trace_result(&trace, site, 0, &usage) || usage.flow.stores ||
+	    usage.flow.value == VALUE_PUSHED)
+		return true;
+	while (trace_next(&trace, &usage)) {
+		const bool is_tested = usage.kind == USAGE_COMPUTED && !usage.flow.writes &&
+				       usage.flow.value == VALUE_OTHER;
+
+		if (usage.kind != USAGE_JUMPED_TO && !usage_is_idle(&usage) && !is_tested)
+			return true;
+	}
+	return trace.is_incomplete;
 }
 
 static void
@@ -138,7 +159,8 @@ follow_edge(struct marking *marking, const struct edge *edge, struct mark target
 		spread_to_tail_caller(marking, edge, target);
 	if (edge->kind == EDGE_JUMP)
 		return;
-	if (edge->kind == EDGE_MENTION)
+	if (edge->kind == EDGE_MENTION && (target.concerns & ~marking->exposed) &&
+	    lets_pointer_loose(scan, function->address + edge->offset))
 		marking->exposed |= target.concerns;
 	if (target.concerns & ~(unsigned)CONCERN_ADDRESS) {
 		movability_leave(scan->movability, function, OBSTACLE_CALLS_LOADER);
@@ -146,7 +168,7 @@ follow_edge(struct marking *marking, const struct edge *edge, struct mark target
 		if (edge->target != ANY_FUNCTION && reads_return_address(scan, function))
 			mark(marking, function->address, (struct mark){.concerns = CONCERN_FILE});
 	} else if (target.concerns || (edge->kind == EDGE_CALL &&
-				       uses_returned_address(scan, function->address + edge->end,
+				       uses_returned_address(scan, function->address + edge->offset,
 							     target.returned_in))) {
 		movability_leave(scan->movability, function, OBSTACLE_RETURN_ADDRESS);
 	}

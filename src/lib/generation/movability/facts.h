@@ -18,9 +18,9 @@ enum { ANY_FUNCTION = 0 };
 /* A way from one function to another, or to a word that may hold another's address. */
 struct edge {
 	uint64_t target;
-	uint32_t from;     /* the index of a function */
-	uint32_t end : 30; /* the offset there of the instruction's end */
-	uint32_t kind : 2; /* enum edge_kind */
+	uint32_t from;        /* the index of a function */
+	uint32_t offset : 30; /* of the instruction there */
+	uint32_t kind : 2;    /* enum edge_kind */
 };
 
 enum edge_kind { EDGE_CALL, EDGE_JUMP, EDGE_MENTION };

@@ -49,12 +49,8 @@ is_harmless(struct trace *trace, const struct usage *usage)
 		trace_registers(trace, instruction_end(&usage->line.instruction),
 				usage->flow.writes, TAG_TABLE);
 		return is_table && usage->flow.value == VALUE_ADDED && !usage->flow.stores;
-	case USAGE_SPILLED:
-		return true;
-	case USAGE_RETURNED:
-		return usage->holder.reg != RESULT_REGISTER || usage->holder.is_stale;
 	default:
-		return false;
+		return usage_is_idle(usage);
 	}
 }
 

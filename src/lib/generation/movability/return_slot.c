@@ -173,13 +173,16 @@ return_use_of(const struct scan *scan, const struct function *function)
 }
 
 bool
-uses_returned_address(const struct scan *scan, uint64_t address, unsigned registers)
+uses_returned_address(const struct scan *scan, uint64_t site, unsigned registers)
 {
 	AUTO(trace_deinit) struct trace trace = {.scan = scan};
+	struct instruction call;
 
+	if (!insn_decode(image_bytes_at(&scan->program->image, site), site, &call))
+		return true;
 	for (int8_t reg = 0; registers >> reg; reg++)
 		if (registers >> reg & 1)
-			trace_holder(&trace,
-				     (struct holder){address, .reg = reg, .is_stale = true});
+			trace_holder(&trace, (struct holder){instruction_end(&call), .reg = reg,
+							     .is_stale = true});
 	return follow(&trace).is_used;
 }

@@ -19,5 +19,5 @@ bool reads_return_address(const struct scan *scan, const struct function *functi
 
 struct return_use return_use_of(const struct scan *scan, const struct function *function);
 
-/* Whether the code from `address` on makes such use of what these registers hold. */
-bool uses_returned_address(const struct scan *scan, uint64_t address, unsigned registers);
+/* Whether the code after the call at `site` makes such use of what these registers hold. */
+bool uses_returned_address(const struct scan *scan, uint64_t site, unsigned registers);

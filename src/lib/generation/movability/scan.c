@@ -35,12 +35,12 @@ add_edge(const struct function_scan *within, const struct instruction *instructi
 	const enum edge_kind kind = flow_is_call(instruction->flow)  ? EDGE_CALL
 				    : instruction->flow != FLOW_NEXT ? EDGE_JUMP
 								     : EDGE_MENTION;
-	const uint64_t end = instruction_end(instruction) - within->function->address;
+	const uint64_t offset = instruction->address - within->function->address;
 
 	vec_push(&scan->edges,
 		 (struct edge){target,
 			       (uint32_t)(within->function - scan->program->functions.items),
-			       end & (LARGEST_CODE - 1), kind});
+			       offset & (LARGEST_CODE - 1), kind});
 }
 
 static void

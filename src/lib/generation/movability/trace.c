@@ -26,6 +26,24 @@ trace_registers(struct trace *trace, uint64_t address, unsigned registers, uint8
 			trace_holder(trace, (struct holder){address, .reg = reg, .tag = tag});
 }
 
+static bool
+decode_step(const struct trace *trace, uint64_t address, struct usage *step)
+{
+	const struct bytes code = image_bytes_at(&trace->scan->program->image, address);
+
+	return insn_data_flow(code, &step->flow) &&
+	       insn_decode_operands(code, address, &step->line.instruction, &step->line.operands);
+}
+
+bool
+trace_result(struct trace *trace, uint64_t site, uint8_t tag, struct usage *ret)
+{
+	if (!decode_step(trace, site, ret))
+		return false;
+	trace_registers(trace, instruction_end(&ret->line.instruction), ret->flow.writes, tag);
+	return true;
+}
+
 static void
 report(struct trace *trace, struct usage *step, enum usage_kind kind)
 {
@@ -170,13 +188,10 @@ advance(struct trace *trace, struct holder holder)
 {
 	const struct program *program = trace->scan->program;
 	const struct function *function = function_containing(program, holder.address);
-	const struct bytes code = image_bytes_at(&program->image, holder.address);
 	struct usage step = {.holder = holder};
 	const struct instruction *instruction = &step.line.instruction;
 
-	if (!function || !insn_data_flow(code, &step.flow) ||
-	    !insn_decode_operands(code, holder.address, &step.line.instruction,
-				  &step.line.operands)) {
+	if (!function || !decode_step(trace, holder.address, &step)) {
 		trace->is_incomplete = true;
 		return;
 	}

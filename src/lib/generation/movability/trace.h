@@ -49,5 +49,17 @@ void trace_deinit(struct trace *trace);
 void trace_holder(struct trace *trace, struct holder holder);
 void trace_registers(struct trace *trace, uint64_t address, unsigned registers, uint8_t tag);
 
+/* Follows what the instruction at `site` leaves in registers, and describes that instruction. */
+bool trace_result(struct trace *trace, uint64_t site, uint8_t tag, struct usage *ret);
+
+/* Whether the value only waits in the frame, or is left behind in a register by a return. */
+static inline bool
+usage_is_idle(const struct usage *usage)
+{
+	return usage->kind == USAGE_SPILLED ||
+	       (usage->kind == USAGE_RETURNED &&
+		(usage->holder.reg != RESULT_REGISTER || usage->holder.is_stale));
+}
+
 /* False when nothing more happens to any of the values. */
 bool trace_next(struct trace *trace, struct usage *ret);
