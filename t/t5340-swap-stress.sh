@@ -16,6 +16,11 @@ kill_randomly() {
 		ocolos-swap --pid "$pid" --timeout 120 --rollback 7>&-
 }
 
+# A thread that gets no CPU keeps its frames, as the report says, until a later swap.
+leaves_no_frame() {
+	swap "$1" && test "$(reported frames_left) $(reported stacks_unread)" = "0 0"
+}
+
 # kill_at_each_step MOST START...: each kill meets a fresh target, which a swap must then finish.
 kill_at_each_step() {
 	most=$1
@@ -35,20 +40,20 @@ test_expect_success ATTACH,BOLT22 '100 swaps under load cost 32 KiB each at most
 	for round in $(seq 50); do
 		swap_anew "$layouts/c1" && swap_anew "$layouts/c2" || return 1
 	done &&
-	victim_runs app.gen100.so && ask wake &&
+	wait_until leaves_no_frame anew && victim_runs app.gen100.so && ask wake &&
 	test_number $(($(private_kb) - before)) "<=" 3200 && finish_target
 '
 
 test_expect_success ATTACH,BOLT22 '200 kills at random moments harm nothing' '
 	start_victim pie -c && dump_text >original && kill_randomly parent &&
-	ask wake && swap "$layouts/c2" && victim_runs "$(newest)" &&
+	ask wake && wait_until leaves_no_frame "$layouts/c2" && victim_runs "$(newest)" &&
 	swap --rollback && dump_text | cmp original - && finish_target
 '
 
 # Without the threads in epoll_wait, to which a stop that nobody repairs gives EINTR.
 test_expect_success ATTACH,BOLT22 'nor do 200 kills of the worker process itself' '
 	start_victim pie -c -q && dump_text >original && kill_randomly child &&
-	swap "$layouts/c2" && ask where && echo "$answer" | grep -q "loop=$(newest)" &&
+	wait_until leaves_no_frame "$layouts/c2" && ask where && echo "$answer" | grep -q "loop=$(newest)" &&
 	swap --rollback && dump_text | cmp original - && finish_target
 '
 
