@@ -40,7 +40,7 @@ $(BUILD)/%.o: %.S Makefile
 	$(CC) $(ALL_CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 # Appending keeps members of one name, such as the two reader.o, apart.
-$(LIBRARY): $(call objects_of,lib) $(call objects_of,cli)
+$(LIBRARY): $$(filter-out $$(LEFT_OUT:%.c=$(BUILD)/%.o),$(call objects_of,lib)) $(call objects_of,cli)
 	rm -f $@
 	$(AR) qcs $@ $^
 

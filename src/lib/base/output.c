@@ -6,9 +6,11 @@
 #include <signal.h>
 #include <stdint.h>
 #include <string.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#if !GLIBC_BEFORE(25)
+#include <sys/random.h>
+#endif
 
 #include "lib/base/alloc.h"
 #include "lib/base/file.h"
