@@ -3,13 +3,13 @@
 . "$(dirname "$0")/test-lib.sh"
 . "$TOP/t/loop-lib.sh"
 
-test_expect_success BOLT 'the commands of ocolos(7) take a process through two generations' '
-	cp "$(phases)" app &&
+test_expect_success ATTACH,BOLT22 'the commands of ocolos(7) take a process through two generations' '
+	strip -o app "$(phases)" &&
 	start_target ./app &&
-	sed -n "/^\.Ss 2/,\$p" "$TOP/man/ocolos.7" | sed "s/\\\\e/\\\\/g" |
-		awk "sub(/^\\\$ /, \"\") || continued { print; continued = /\\\\\$/ }" |
+	sed -n "/^\.Ss 1/,\$p" "$TOP/man/ocolos.7" | sed "s/\\\\e/\\\\/g" |
+		awk "sub(/^\\\$ /, \"\") || continued { print; continued = /[\\\\|]\$/ }" |
 		sed "s/--duration 30/--duration 1/" >commands &&
-	PATH=$PATH:$(dirname "$("$TOP/scripts/find-bolt")") pid=$target sh -ex commands >output &&
+	pid=$target sh -ex commands >output &&
 	test "$(sed -n "s/^generation \([0-9]*\)$/\1/p" output | xargs)" = "1 2 0" &&
 	test_grep "^overlap 0\.[5-9]|^overlap 1" output &&
 	target_works
