@@ -21,6 +21,7 @@ TOOLS = $(patsubst src/%/main.c,%,$(sort $(wildcard src/*/main.c)))
 sources_of = $(sort $(foreach depth,* */* */*/*,$(wildcard src/$(1)/$(depth).[cS])))
 objects_of = $(patsubst %,$(BUILD)/%.o,$(basename $(call sources_of,$(1))))
 LIBRARY = $(BUILD)/libocolos.a
+LEFT_OUT_OBJECTS = $(LEFT_OUT:%.c=$(BUILD)/%.o)
 TEST_PROGRAMS = $(patsubst %.c,$(BUILD)/%,$(wildcard t/helper/*.c t/unit/*.c))
 T ?= $(sort $(wildcard t/t[0-9]*.sh))
 
@@ -40,7 +41,7 @@ $(BUILD)/%.o: %.S Makefile
 	$(CC) $(ALL_CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 # Appending keeps members of one name, such as the two reader.o, apart.
-$(LIBRARY): $$(filter-out $$(LEFT_OUT:%.c=$(BUILD)/%.o),$(call objects_of,lib)) $(call objects_of,cli)
+$(LIBRARY): $$(filter-out $$(LEFT_OUT_OBJECTS),$(call objects_of,lib)) $(call objects_of,cli)
 	rm -f $@
 	$(AR) qcs $@ $^
 
