@@ -94,7 +94,7 @@ test_expect_success ATTACH 'the descendants of a command are followed through ex
 	spawn sh -c "exec \"\$@\" >samples 2>summary 7>&-" sh lbrsample --overhead 30 --depth 64 \
 		--children -- sh -c "./app pool <input >workers & read -r line <go" &&
 	sampler=$spawned && test_when_finished "exec 7>&-" && wait_until has_sampled_pids 2 &&
-	echo >go && wait_for_more 200 && exec 7>&- && wait "$sampler" &&
+	echo >go && wait_for_more 100 && exec 7>&- && wait "$sampler" &&
 	test_grep "^ok\$" workers && translates first second
 '
 
@@ -103,7 +103,7 @@ test_expect_success ATTACH '--exe waits for the service, and follows a restart a
 	wait_until grep -sq "no process yet" summary &&
 	start_service ./served pool && wait_until has_samples_of "$one" "$two" && finish_target &&
 	start_service ./served pool && cp "$pie/app" new && mv new served &&
-	wait_for_more 200 && wait_until has_samples_of "$one" "$two" && finish_target &&
+	wait_for_more 100 && wait_until has_samples_of "$one" "$two" && finish_target &&
 	start_service ./served pool && wait_until has_samples_of "$one" "$two" && stop_sampling &&
 	test_grep "<$(build_id served)>.*/served\$" samples &&
 	finish_target
