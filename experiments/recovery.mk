@@ -1,7 +1,7 @@
 # How right, how general and how fast elfrecover is.  docs/recovery.md has the methods and the results.
 
-## recovery-oracle: elfrecover against the linker's own relocations (3 minutes)
-## recovery-survey: elfrecover and llvm-bolt over this machine's programs and libraries (5 minutes)
+## recovery-oracle: elfrecover against the linker's own relocations (3 minutes, 7 with SQLITE_AMALGAMATION)
+## recovery-survey: elfrecover and llvm-bolt over this machine's programs and libraries (2 minutes)
 ## recovery-speed: the time and memory of elfrecover and llvm-bolt on RECOVERY_SERVER (2 minutes)
 
 SQLITE_AMALGAMATION =

@@ -116,6 +116,15 @@ note_jumpers(const struct grouping *grouping)
 	}
 }
 
+/* Clang makes conditional tail calls too, but linkers gather cold parts in one place. */
+static bool
+lies_among_functions(const struct analysis *analysis, const struct part *part)
+{
+	return part != analysis->parts.items && part != &vec_last(&analysis->parts) &&
+	       part[-1].has_unwind_entry && coldness_of(part - 1) < UNKNOWN_TO_CALLERS &&
+	       coldness_of(part + 1) < UNKNOWN_TO_CALLERS;
+}
+
 /*
  * A cold part with no frame that never jumps back is no different from a function that is reached
  * by a tail call.  To take one for the other is harmless.
@@ -129,7 +138,8 @@ join_by_starts(const struct grouping *grouping)
 
 		if (node->jumper && !node->has_several_jumpers && node->jumper->has_unwind_entry &&
 		    (coldness_of(part) == CERTAINLY_COLD ||
-		     (coldness_of(part) == UNKNOWN_TO_CALLERS && node->is_branched_to)))
+		     (coldness_of(part) == UNKNOWN_TO_CALLERS && node->is_branched_to &&
+		      !lies_among_functions(grouping->analysis, part))))
 			join(grouping, node->jumper, part);
 	}
 }
