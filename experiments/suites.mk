@@ -2,7 +2,7 @@
 # the results.
 
 ## suites: CPython's and MariaDB's own tests under swaps, against an unswapped run (5 minutes)
-## suite-python: one of those; SUITE=all runs every test (an hour), SUITE='NAME...' those named
+## suite-python: one of those; SUITE=all runs every test, SUITE='NAME...' those named
 ## suite-mariadb: the other, with the same variable
 ## interpreters: live swaps against offline BOLT, on stock CPython and Lua (10 minutes)
 

@@ -8,9 +8,9 @@ mask_of(ZydisRegister part)
 	const ZydisRegister whole =
 		ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, part);
 
-	return ZydisRegisterGetClass(whole) == ZYDIS_REGCLASS_GPR64
-		       ? (uint16_t)(1U << ZydisRegisterGetId(whole))
-		       : 0;
+	if (ZydisRegisterGetClass(whole) != ZYDIS_REGCLASS_GPR64)
+		return 0;
+	return (uint16_t)(1U << ZydisRegisterGetId(whole));
 }
 
 static void
