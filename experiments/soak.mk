@@ -1,6 +1,6 @@
-# Whether targets notice any of very many swaps.  docs/swap.md has the results.
+# Whether targets notice any of very many swaps.  docs/swap.md describes it.
 
-## soak: 10,000 swaps and rollbacks and 1,000 kills of the tools, with the sampler on (10 minutes)
+## soak: 10,000 swaps and rollbacks and 1,000 kills of the tools, with the sampler on
 
 SOAK_OPERATIONS = 10000
 SOAK_KINDS = throw fork dlopen collect signals io
