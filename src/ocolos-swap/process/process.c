@@ -111,13 +111,16 @@ try_lock(const struct process *process)
 		       process->pid);
 }
 
-/* Our sampler has some thread of an idle process nearly all the time, but none for long. */
+/*
+ * Our sampler has some thread of an idle process nearly all the time, but none for long.  A tracer
+ * that has no name has exited meanwhile.
+ */
 static bool
-is_sampler(pid_t tracer)
+is_passing(pid_t tracer)
 {
 	AUTO_FREE char *name = proc_status_text(tracer, "Name");
 
-	return name && strcmp(name, "lbrsample") == 0;
+	return !name || strcmp(name, "lbrsample") == 0;
 }
 
 static bool
@@ -128,7 +131,7 @@ drop_untraced(const struct process *process, struct thread_ids *threads)
 	for (size_t i = 0; i < threads->count; i++) {
 		const pid_t tracer = proc_tracer(threads->items[i]);
 
-		if (tracer && !is_sampler(tracer))
+		if (tracer && !is_passing(tracer))
 			threads->items[kept++] = threads->items[i];
 	}
 	threads->count = kept;
