@@ -34,6 +34,21 @@ test_expect_success ATTACH,BOLT 'a layout whose pointers were guessed is not off
 	target_works
 '
 
+test_expect_success ATTACH,BOLT 'nor is one in which BOLT moved code that a table describes' '
+	cat >listed.h <<-\EOF &&
+		#define LISTED(name) __attribute__((noipa)) int name(int x) { \
+			__asm__ volatile("nop; 1: nop; .pushsection places, \"aw\"; .quad 1b; .popsection"); \
+			return x + 1; }
+	EOF
+	{ echo "#include \"listed.h\"" && seq -f "LISTED(f%g)" 0 200 &&
+		echo "int main(void) { for (;;) f0(0); }"; } >listed.c &&
+	gcc -O2 -Wl,--emit-relocs -o listed listed.c &&
+	spawn ./listed && target=$spawned && test_when_finished "kill $target" &&
+	wait_until grep -q libc "/proc/$target/maps" &&
+	loop_until "generation 1" --dir tabled &&
+	test ! -e tabled/listed.bolt && test -s tabled/listed.layout
+'
+
 test_expect_success ATTACH,BOLT 'a hot library is laid out, unless the options say otherwise' '
 	copy_workers &&
 	start_service bin/client &&

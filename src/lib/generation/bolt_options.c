@@ -227,3 +227,19 @@ bolt_options_print_for(struct program *program, unsigned release, FILE *out)
 			print_skip(program_profile_name(program, &functions[i]), out);
 	return true;
 }
+
+bool
+bolt_moved_too_much(const struct layout *bolted)
+{
+	AUTO(movability_deinit) struct movability movability = {0};
+
+	if (!movability_init(&movability, bolted->program))
+		return true;
+	vec_for_each (fragment, &bolted->fragments) {
+		const enum obstacle obstacle = facts_of(&movability, fragment->function)->obstacle;
+
+		if (is_optional(obstacle) || obstacle == OBSTACLE_GO_CODE)
+			return true;
+	}
+	return false;
+}

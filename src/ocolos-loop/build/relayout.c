@@ -7,6 +7,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/elf/recovery_note.h"
+#include "lib/generation/bolt_options.h"
 #include "ocolos-loop/run/command.h"
 #include "ocolos-loop/run/files.h"
 
@@ -122,12 +123,15 @@ relayout_make(struct build *build, const struct tools *tools, const struct optio
 static bool
 is_fit_to_start(const struct build *build)
 {
-	AUTO(image_deinit) struct image original = {0};
+	AUTO(program_deinit) struct program original = {0};
 	AUTO(recovery_note_deinit) struct recovery_note note = {0};
+	AUTO(layout_deinit) struct layout bolted = {0};
 
-	return image_open(&original, build->files[FILE_ORIGINAL]) &&
-	       recovery_note_read(&note, &original) &&
-	       (!note.is_recovered || note.has_exact_pointers);
+	return program_open(&original, build->files[FILE_ORIGINAL]) &&
+	       recovery_note_read(&note, &original.image) &&
+	       (!note.is_recovered || note.has_exact_pointers) &&
+	       layout_open(&bolted, build->files[FILE_NEW_LAYOUT], &original) &&
+	       !bolt_moved_too_much(&bolted);
 }
 
 bool
