@@ -5,9 +5,9 @@
 #   original=$(program_fixture paths clang nopie) &&
 #   bolted=$(bolt_fixture "$original" 22) &&
 #   lbrmap --bat "$bolted/app.bolt" --orig "$original/app" "$original/deep.txt" >actual &&
-#   test_number "$(overlap -e "$bolted/app.bolt" "$bolted/deep.txt" actual)" '>=' 0.995
+#   test_number "$(agreement -e "$bolted/app.bolt" "$bolted/deep.txt" actual)" '>=' 0.995
 #
-# It also puts trace, overlap and perf2bolt-text, from t/helper, on PATH.
+# It also puts trace, agreement and perf2bolt-text, from t/helper, on PATH.
 
 PATH=$TOP/t/helper:$PATH
 TRACE_INPUTS='t/fixtures.sh t/helper/trace t/helper/valgrind t/helper/perf2bolt-text'

@@ -84,7 +84,7 @@ test_expect_success BOLT22 'with no build-ids, the code is compared' '
 	bare=$(program_fixture paths -Wl,--build-id=none) && bare_bolted=$(bolt_fixture "$bare" 22) &&
 	test -z "$(id_of "$bare/app")" &&
 	lbrmap --bat "$bare_bolted/app.bolt" "$bare/deep.txt" | perf2fdata >actual &&
-	test_number "$(overlap "$bare_bolted/stock.fdata" actual)" ">=" 0.99 &&
+	test_number "$(agreement "$bare_bolted/stock.fdata" actual)" ">=" 0.99 &&
 	gcc -Os -Wl,--build-id=none -o rebuilt "$TOP"/t/fixtures/paths/*.c "$TOP"/t/fixtures/paths/*/*.c &&
 	pair_is_refused "was not made from rebuilt: their code differs" "$bare_bolted/app.bolt" \
 		--orig rebuilt

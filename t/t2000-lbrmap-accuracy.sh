@@ -8,10 +8,10 @@
 translates() {
 	lbrmap --bat "$bolted/app.bolt" "$original/$1" >forth 2>err &&
 		test_grep ' 0 split' err &&
-		test_number "$(overlap -e "$bolted/app.bolt" "$bolted/$1" forth)" '>=' "$2" &&
+		test_number "$(agreement -e "$bolted/app.bolt" "$bolted/$1" forth)" '>=' "$2" &&
 		lbrmap --bat "$bolted/app.bolt" --to orig "$bolted/$1" >back 2>err &&
 		test_grep ' 0 split' err &&
-		test_number "$(overlap -e "$original/app" "$original/$1" back)" '>=' "$2"
+		test_number "$(agreement -e "$original/app" "$original/$1" back)" '>=' "$2"
 }
 
 while IFS='|' read -r program release options; do
@@ -61,7 +61,7 @@ test_expect_success BOLT19,BOLT22 'old and new code in one sample, and a third l
 	bolted=$(bolt_fixture "$original" 22) &&
 	lbrmap --bat "$bolted/app.bolt" "$partial/deep.txt" >out 2>err &&
 	test_grep " 0 split" err &&
-	test_number "$(overlap -e "$bolted/app.bolt" "$bolted/deep.txt" out)" ">=" 0.995
+	test_number "$(agreement -e "$bolted/app.bolt" "$bolted/deep.txt" out)" ">=" 0.995
 '
 
 test_done

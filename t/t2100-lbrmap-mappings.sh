@@ -109,7 +109,7 @@ test_expect_success BOLT22 'a fixed-address program needs no mapping, in either 
 	use paths nopie &&
 	samples "$trace" $nobody | gives 1 &&
 	samples "$original/deep.txt" $nobody | lbrmap --bat "$bolted/app.bolt" >actual &&
-	test_number "$(overlap -e "$bolted/app.bolt" "$bolted/deep.txt" actual)" ">=" 0.995
+	test_number "$(agreement -e "$bolted/app.bolt" "$bolted/deep.txt" actual)" ">=" 0.995
 '
 
 test_expect_success BOLT22 'another program at the same addresses is left out' '

@@ -33,7 +33,7 @@ for seed in 1 2 3; do
 		trace -d 100000 -o new.txt "$bolted/app.bolt" 30 $seed >output &&
 		forth old.txt >there && forth --to orig there >back &&
 		path <old.txt >expect && path <back >actual && test_cmp expect actual &&
-		test "$(overlap -e "$bolted/app.bolt" new.txt there)" = 1.00000
+		test "$(agreement -e "$bolted/app.bolt" new.txt there)" = 1.00000
 	'
 done
 
@@ -94,7 +94,7 @@ test_expect_success BOLT22 'ip-only samples are looked up, and the summary says 
 	test_grep "no branch stacks.*-j any,u.*lbrsample" err &&
 	perf2fdata ips >expect && test_grep "^no_lbr" expect &&
 	perf2fdata out >actual &&
-	test_number "$(overlap expect actual)" ">=" 0.95
+	test_number "$(agreement expect actual)" ">=" 0.95
 '
 
 test_expect_success BOLT22 'it streams' '

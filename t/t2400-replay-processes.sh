@@ -52,7 +52,7 @@ test_expect_success 'branches show whose child it is' '
 	child_of "$ours/lbr32.txt" 4194000 >ours && child_of "$theirs/lbr32.txt" 4194010 >theirs &&
 	{ grep -h PERF_RECORD ours theirs && grep -hv PERF_RECORD theirs ours; } >both &&
 	perf2fdata ours >expect && perf2fdata --binary "$ours/app" both >actual &&
-	test_number "$(overlap expect actual)" ">=" 0.999
+	test_number "$(agreement expect actual)" ">=" 0.999
 '
 
 test_expect_success 'a child that maps a file of its own keeps those of its parent' '

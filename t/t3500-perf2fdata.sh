@@ -14,9 +14,9 @@ for program in paths objects 'objects clang nopie' sqlite; do
 	test_expect_success BOLT22,CLANG "$program: the records are those of perf2bolt, from either layout" '
 		original=$(program_fixture $program) && bolted=$(bolt_fixture "$original" 22) &&
 		perf2fdata --binary "$original/app" "$original/deep.txt" >plain &&
-		test_number "$(overlap "$bolted/stock.fdata" plain)" ">=" 0.999 &&
+		test_number "$(agreement "$bolted/stock.fdata" plain)" ">=" 0.999 &&
 		perf2fdata "$bolted/deep.txt" >translated &&
-		test_number "$(overlap "$bolted/stock.fdata" translated)" ">=" 0.995
+		test_number "$(agreement "$bolted/stock.fdata" translated)" ">=" 0.995
 	'
 
 	test_expect_success BOLT22,CLANG "$program: no function is stale, whatever falls through" '
@@ -40,7 +40,7 @@ test_expect_success BOLT22 'statics of one name keep their own profiles when BOL
 		"$(address_of "$bolted/app.bolt" step | sort -c 2>&1 | wc -l)" &&
 	grep "^1 step/" "$bolted/stock.fdata" >expect &&
 	perf2fdata "$bolted/deep.txt" | grep "^1 step/" >actual &&
-	test_number "$(overlap expect actual)" ">=" 0.995
+	test_number "$(agreement expect actual)" ">=" 0.995
 '
 
 test_expect_success BOLT22 'a switch lands on the emptied block that its table names' '
@@ -83,7 +83,7 @@ for release in 19 22; do
 		perf2fdata --pre-aggregated -o aggregated "$bolted/deep.txt" &&
 		/usr/lib/llvm-$release/bin/perf2bolt "$original/app" --pa -p aggregated -o stock >log 2>&1 &&
 		perf2fdata "$bolted/deep.txt" >ours &&
-		test_number "$(overlap stock ours)" ">=" 0.99
+		test_number "$(agreement stock ours)" ">=" 0.99
 	'
 done
 
@@ -102,7 +102,7 @@ test_expect_success BOLT22,PERF 'a real recording of a BOLTed PIE, exactly as ty
 	perf script | lbrmap --bat app.bolt 2>err | perf2fdata >plain &&
 	test_grep "^no_lbr" plain && accepts 22 plain &&
 	perf script -F pid,ip,brstack --show-mmap-events | lbrmap --bat app.bolt | perf2fdata >mapped &&
-	test_number "$(overlap mapped plain)" ">=" 0.9
+	test_number "$(agreement mapped plain)" ">=" 0.9
 '
 
 for position in pie nopie; do
@@ -112,9 +112,9 @@ for position in pie nopie; do
 		perf script -G -F pid,ip --show-mmap-events | perf2fdata >expect &&
 		perf script --show-mmap-events | perf2fdata >actual &&
 		test_grep "^no_lbr cpu-clock" actual &&
-		test "$(overlap expect actual)" = 1.00000 &&
+		test "$(agreement expect actual)" = 1.00000 &&
 		perf script | lbrmap --bat app.bolt | perf2fdata >actual &&
-		test_number "$(overlap expect actual)" ">=" 0.9
+		test_number "$(agreement expect actual)" ">=" 0.9
 	'
 done
 

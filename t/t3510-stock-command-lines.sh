@@ -155,7 +155,7 @@ test_expect_success BOLT22 'traces give what perf2bolt makes of them, with BAT o
 		perf2bolt "$program" --pa -p traces -o actual &&
 		fdatamerge "$app" stock | sed -E "s,step/[12],step,g" >expect &&
 		sed -E "s,step/[12],step,g" actual >ours &&
-		test_number "$(overlap -v expect ours)" ">=" 0.995 &&
+		test_number "$(agreement -v expect ours)" ">=" 0.995 &&
 		/usr/lib/llvm-22/bin/llvm-bolt "$app" -data actual -o /dev/null -v=2 >log 2>&1 &&
 		test_grep ! "match only|stale" log || return 1
 	done

@@ -48,7 +48,7 @@ test_expect_success BOLT22,PERF 'perf2bolt makes the same profile of the same fi
 	write-perf-data -o deep.data "$original/deep.txt" &&
 	/usr/lib/llvm-22/bin/perf2bolt "$original/app" -p deep.data -o stock >log 2>&1 &&
 	perf2fdata deep.data >direct &&
-	test_number "$(overlap stock direct)" ">=" 0.999
+	test_number "$(agreement stock direct)" ">=" 0.999
 '
 
 test_expect_success BOLT22 'lbrmap writes the same text from either form' '
@@ -126,7 +126,7 @@ test_expect_success BOLT22,PERF 'perf2bolt makes the same profile of a real reco
 	record real -e cpu-clock:u &&
 	/usr/lib/llvm-22/bin/perf2bolt app -ba -p real -o stock >log 2>&1 &&
 	perf2fdata --binary app real >direct &&
-	test_number "$(overlap stock direct)" ">=" 0.99
+	test_number "$(agreement stock direct)" ">=" 0.99
 '
 
 test_expect_success PERF 'the build-ids at the end of a file are read first, even through a pipe' '

@@ -1,5 +1,5 @@
 #!/bin/sh
-# The measuring tools that other tests trust: trace, edges, overlap and perf2bolt-text.
+# The measuring tools that other tests trust: trace, edges, agreement and perf2bolt-text.
 # shellcheck source=t/test-lib.sh
 . "$(dirname "$0")/test-lib.sh"
 . "$TOP/t/fixtures.sh"
@@ -24,15 +24,15 @@ test_expect_success 'the count is that of the branches that start in the executa
 '
 
 test_expect_success 'the depth of the samples changes no branch' '
-	test "$(overlap -e "$pie/app" "$pie/deep.txt" "$pie/lbr32.txt")" = 1.00000
+	test "$(agreement -e "$pie/app" "$pie/deep.txt" "$pie/lbr32.txt")" = 1.00000
 '
 
-test_expect_success 'overlap is the weighted Jaccard index, whatever the mispredictions' '
+test_expect_success 'agreement is the weighted Jaccard index, whatever the mispredictions' '
 	printf "1 f 0 1 g 0 1 6\n1 f 4 1 g 0 0 2\n" >a.fdata &&
 	printf "boltedcollection\n1 f 0 1 g 0 0 1\n1 f 0 1 g 0 0 2\n1 f 8 1 g 0 0 1\n" >b.fdata &&
-	test "$(overlap a.fdata b.fdata)" = 0.33333 &&
-	test "$(overlap -n a.fdata b.fdata)" = 0.60000 &&
-	test_refuses "no records" overlap a.fdata /dev/null
+	test "$(agreement a.fdata b.fdata)" = 0.33333 &&
+	test "$(agreement -n a.fdata b.fdata)" = 0.60000 &&
+	test_refuses "no records" agreement a.fdata /dev/null
 '
 
 for release in 16 19 22; do

@@ -195,7 +195,7 @@ test_grep() {
 	return 1
 }
 
-# test_number A OPERATOR B: compare decimal fractions, as in `test_number "$overlap" '>=' 0.99`.
+# test_number A OPERATOR B: compare decimal fractions, as in `test_number "$share" '>=' 0.99`.
 test_number() {
 	echo "checking that $1 $2 $3" >&2
 	echo "$1" | grep -qE '^-?[0-9]+(\.[0-9]+)?$' && awk "BEGIN { exit !($1 $2 $3) }"
