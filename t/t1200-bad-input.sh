@@ -111,9 +111,11 @@ test_expect_success BOLT22 'no sample inside the binary' '
 
 test_expect_success BOLT22 'an empty file among profiles is named' '
 	echo "1 main 0 1 main 8 0 5" >good.fdata && : >empty.fdata &&
-	keeps_output "empty.fdata holds no samples" fdatamerge -o dir/out good.fdata empty.fdata &&
-	keeps_output "empty.fdata holds no samples" \
-		fdatamerge -o dir/out good.fdata good.fdata good.fdata empty.fdata
+	keeps_output "empty.fdata holds no samples" fdatamerge -o dir/out empty.fdata &&
+	fdatamerge good.fdata empty.fdata >actual 2>err && test_cmp good.fdata actual &&
+	test_grep "warning: empty.fdata holds no samples" err &&
+	fdatamerge good.fdata good.fdata good.fdata empty.fdata >actual 2>err &&
+	test_grep " 15$" actual && test_grep "warning: empty.fdata holds no samples" err
 '
 
 test_expect_success BOLT22 'one input of another program among good ones' '
