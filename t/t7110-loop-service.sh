@@ -188,7 +188,7 @@ test_expect_success ATTACH,BOLT 'a command is served, and gets its signals' '
 	test_expect_code 143 wait "$looper"
 '
 
-test_expect_success "a command's input, output and status are its own, whatever befalls the loop" '
+test_expect_success ATTACH "a command's input, output and status are its own, whatever befalls the loop" '
 	echo in | test_expect_code 7 ocolos-loop --bolt absent -- sh -c "sleep 0.2; cat; exit 7" >out &&
 	test "$(cat out)" = in &&
 	ocolos-loop -- true 2>err &&

@@ -68,7 +68,7 @@ enum relocation_form {
 	RELOCATION_TABLE_ENTRY,
 };
 
-struct relocation {
+struct recovered_relocation {
 	uint64_t place, target;
 	uint32_t offset_in_table; /* of RELOCATION_TABLE_ENTRY */
 	uint8_t form;
@@ -99,7 +99,7 @@ struct analysis {
 	struct addresses resolvers;       /* of IFUNCs */
 	struct addresses ways_in;         /* for the note */
 	VEC(struct address_range) tables; /* of switches and of labels */
-	VEC(struct relocation) relocations;
+	VEC(struct recovered_relocation) relocations;
 	VEC(struct data_object) objects;
 	struct recovery_note note;
 	struct {

@@ -218,11 +218,11 @@ accept_table(struct analysis *analysis, const struct jump_table *table)
 		mark(analysis, MARK_TARGET, table->targets[i]);
 		if (word)
 			word->is_case = true;
-		vec_push(&analysis->relocations,
-			 (struct relocation){place, table->targets[i],
-					     (uint32_t)(place - table->address),
-					     table->entry_size == 4 ? RELOCATION_TABLE_ENTRY
-								    : RELOCATION_WORD});
+		vec_push(
+			&analysis->relocations,
+			(struct recovered_relocation){
+				place, table->targets[i], (uint32_t)(place - table->address),
+				table->entry_size == 4 ? RELOCATION_TABLE_ENTRY : RELOCATION_WORD});
 	}
 	vec_push(&analysis->tables,
 		 (struct address_range){table->address,

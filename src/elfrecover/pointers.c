@@ -29,7 +29,8 @@ relocate_word(struct analysis *analysis, const struct word *word)
 {
 	if (word->is_explicit)
 		vec_push(&analysis->relocations,
-			 (struct relocation){word->place, word->target, .form = RELOCATION_WORD});
+			 (struct recovered_relocation){word->place, word->target,
+						       .form = RELOCATION_WORD});
 }
 
 static void
@@ -214,7 +215,8 @@ examine_constant(struct analysis *analysis, const struct reference *reference, s
 	if (is_table(analysis, reference->target) ||
 	    (is_immediate && is_function(analysis, reference->target)))
 		vec_push(&analysis->relocations,
-			 (struct relocation){reference->place, reference->target, .form = form});
+			 (struct recovered_relocation){reference->place, reference->target,
+						       .form = form});
 	else if (owner_of_label(analysis, reference->target) == user->function)
 		doubt(user, DOUBT_LABEL_ESCAPES);
 	else

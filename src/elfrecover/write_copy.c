@@ -43,7 +43,7 @@ add_section(struct writer *writer, const char *name, Elf64_Shdr header, struct b
 
 static void
 put_relocation(const struct image *image, const struct symbol_table *symbols,
-	       const struct relocation *relocation, struct buffer *out)
+	       const struct recovered_relocation *relocation, struct buffer *out)
 {
 	static const uint32_t types[] = {
 		[RELOCATION_WORD] = R_X86_64_64,
@@ -72,7 +72,7 @@ put_relocation(const struct image *image, const struct symbol_table *symbols,
 static int
 compare_relocations(const void *left, const void *right)
 {
-	const struct relocation *const a = left, *const b = right;
+	const struct recovered_relocation *const a = left, *const b = right;
 
 	return COMPARE(a->place, b->place)
 		       ?: COMPARE(a->target, b->target) ?: COMPARE(a->form, b->form);

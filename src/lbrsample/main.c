@@ -132,10 +132,10 @@ find_service(struct options *options, bool keep_stdout_clean, struct service *re
 static void
 suggest_children(pid_t pid)
 {
-	AUTO(service_deinit) struct service family = {0};
+	AUTO(service_deinit) struct service tree = {0};
 
-	if (service_init(&family, &(struct selector){.pid = pid, .children = true}) &&
-	    family.processes.count > 1)
+	if (service_init(&tree, &(struct selector){.pid = pid, .children = true}) &&
+	    tree.processes.count > 1)
 		say("process %d has children; if they do its work, add --children", pid);
 }
 

@@ -9,7 +9,7 @@ listing_read(struct listing *listing, struct bytes code, uint64_t address)
 	for (size_t offset = 0; offset < code.size;) {
 		vec_reserve(listing, 1);
 
-		struct line *const line = &listing->items[listing->count];
+		struct listed_instruction *const line = &listing->items[listing->count];
 		if (insn_decode_operands((struct bytes){code.data + offset, code.size - offset},
 					 address + offset, &line->instruction, &line->operands)) {
 			offset += line->instruction.length;

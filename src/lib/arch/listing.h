@@ -4,13 +4,13 @@
 #include "lib/arch/insn.h"
 #include "lib/base/vec.h"
 
-struct line {
+struct listed_instruction {
 	struct instruction instruction;
 	struct operands operands;
 };
 
 struct listing {
-	struct line *items;
+	struct listed_instruction *items;
 	size_t count, capacity;
 };
 
@@ -22,16 +22,16 @@ bool listing_read(struct listing *listing, struct bytes code, uint64_t address);
 void listing_deinit(struct listing *listing);
 
 /* Whether the line, with the next, jumps through a table of absolute addresses that it names. */
-bool listing_dispatches(const struct listing *listing, const struct line *line);
+bool listing_dispatches(const struct listing *listing, const struct listed_instruction *line);
 
 /*
  * Whether the jump on this line adds to a table's entry an address other than the one that it read
  * the entry from, as far as can be seen.
  */
-bool listing_splits_dispatch(const struct listing *listing, const struct line *line);
+bool listing_splits_dispatch(const struct listing *listing, const struct listed_instruction *line);
 
 /* Whether the line makes -1 the first argument of a jump or an indirect call that soon follows. */
-bool listing_passes_minus_one(const struct listing *listing, const struct line *line);
+bool listing_passes_minus_one(const struct listing *listing, const struct listed_instruction *line);
 
 /* Whether the address that the line loads is used up by a jump before any call. */
-bool listing_consumes_address(const struct listing *listing, const struct line *line);
+bool listing_consumes_address(const struct listing *listing, const struct listed_instruction *line);

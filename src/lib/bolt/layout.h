@@ -45,7 +45,7 @@ const struct fragment *fragment_containing(const struct layout *layout, uint64_t
 
 /*
  * The hot part of an original function, or NULL if BOLT left it alone.  For a function that ICF
- * folded away, the fragment's `function` is the surviving twin.
+ * folded away, the fragment's `function` is the one that survives.
  */
 static inline const struct fragment *
 layout_moved(const struct layout *layout, const struct function *function)
@@ -54,9 +54,9 @@ layout_moved(const struct layout *layout, const struct function *function)
 }
 
 /*
- * A return address in the other layout: just after the twin of the call that it follows.  These
- * are strict enough to move a live frame.  They fail, recording nothing, unless BAT lists that
- * very call, both sides decode as calls, and it has exactly one twin.
+ * A return address in the other layout: just after the counterpart of the call that it follows.
+ * These are strict enough to move a live frame.  They fail, recording nothing, unless BAT lists
+ * that very call, both sides decode as calls, and it has exactly one counterpart.
  */
 bool layout_return_to_original(const struct layout *layout, uint64_t address, uint64_t *ret);
 bool layout_return_from_original(const struct layout *layout, uint64_t address, uint64_t *ret);

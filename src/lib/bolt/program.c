@@ -178,9 +178,10 @@ program_init(struct program *program, struct image *image)
 		return fail("%s: already BOLTed; name the original that llvm-bolt started from",
 			    program->image.path);
 	if (image_is_debug_file(&program->image))
-		return fail("%s: a debug file, which holds no code; name the program itself, or the "
-			    "output of elfrecover --debug-file",
-			    program->image.path);
+		return fail(
+			"%s: a debug file, which holds no code; name the program itself, or the "
+			"output of elfrecover --debug-file",
+			program->image.path);
 	if (!symbols_init(&program->symbols, &program->image))
 		return false;
 	add_named_functions(program);

@@ -85,13 +85,13 @@ build_is_hot(const struct catalog *catalog, const struct build *build)
 uint64_t
 descendants_cpu_ticks(pid_t pid)
 {
-	AUTO(service_deinit) struct service family = {0};
+	AUTO(service_deinit) struct service tree = {0};
 	struct proc_stat stat;
 	uint64_t ticks = 0;
 
-	if (!service_init(&family, &(struct selector){.pid = pid, .children = true}))
+	if (!service_init(&tree, &(struct selector){.pid = pid, .children = true}))
 		return 0;
-	vec_for_each (process, &family.processes)
+	vec_for_each (process, &tree.processes)
 		if (proc_read_process_stat(process->pid, &stat))
 			ticks += stat.children_ticks +
 				 (process->pid == pid ? 0 : stat.user_ticks + stat.system_ticks);

@@ -22,7 +22,7 @@ struct load {
 	struct generation_source source;
 	char *key; /* of the files that would serve */
 
-	/* The plan: one of these three. */
+	/* The source: one of these three. */
 	struct object *loaded;
 	bool is_shared;
 	struct buffer file;
@@ -166,7 +166,7 @@ build(struct load *load)
 }
 
 static bool
-plan(struct load *load)
+choose_source(struct load *load)
 {
 	load->size = 0;
 	load->loaded = find_loaded(load);
@@ -184,7 +184,8 @@ load_check(struct process *process, struct object *object, const struct image *b
 {
 	AUTO(load_deinit) struct load load = {process, object, bolted, options, STORE_INIT};
 
-	return load_init(&load) && check_means(process, &load.store, options) && plan(&load);
+	return load_init(&load) && check_means(process, &load.store, options) &&
+	       choose_source(&load);
 }
 
 static bool
@@ -224,7 +225,7 @@ map_generation(struct load *load)
 static bool
 attempt(struct load *load)
 {
-	return plan(load) && (load->loaded || map_generation(load)) &&
+	return choose_source(load) && (load->loaded || map_generation(load)) &&
 	       (process_is_static(load->process)
 			? static_lookup_update(load->process, &load->store)
 			: dynamic_lookup_add(load->process, &load->store, load->loaded));

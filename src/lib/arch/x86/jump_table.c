@@ -11,13 +11,13 @@ enum { WORK_PER_STEP = 200, WORK_FOR_ANY = 4000000 };
 struct block {
 	uint64_t address;
 	size_t first_step;
-	struct state state;
+	struct machine_state state;
 	bool is_reached, is_pending;
 };
 
 struct walk {
 	struct table_list tables;
-	VEC(struct step) steps;
+	VEC(struct stepper) steps;
 	VEC(struct block) blocks;
 	struct other_jumps others;
 	size_t first_pending; /* no block before it is pending */
@@ -81,7 +81,7 @@ find_blocks(struct walk *walk)
 }
 
 static void
-arrive(struct walk *walk, uint64_t address, const struct state *state)
+arrive(struct walk *walk, uint64_t address, const struct machine_state *state)
 {
 	const size_t count = count_up_to(walk->blocks.items, walk->blocks.count, address, address);
 
@@ -99,7 +99,8 @@ arrive(struct walk *walk, uint64_t address, const struct state *state)
 }
 
 static void
-dispatch(struct walk *walk, struct jump_table *table, uint32_t limit, const struct state *state)
+dispatch(struct walk *walk, struct jump_table *table, uint32_t limit,
+	 const struct machine_state *state)
 {
 	table->reach = MAX(table->reach, limit + UINT64_C(1));
 	for (size_t i = 0; i < table->target_count && i <= limit; i++)
@@ -109,7 +110,8 @@ dispatch(struct walk *walk, struct jump_table *table, uint32_t limit, const stru
 
 /* Returns whether it is understood. */
 static bool
-follow_indirect_jump(struct walk *walk, const struct step *step, const struct state *state)
+follow_indirect_jump(struct walk *walk, const struct stepper *step,
+		     const struct machine_state *state)
 {
 	const struct value target = state_read(state, step, walk->tables);
 	bool has_table = false;
@@ -138,10 +140,10 @@ run_block(struct walk *walk, const struct block *block)
 {
 	const bool is_last = block == &vec_last(&walk->blocks);
 	const size_t end = is_last ? walk->steps.count : block[1].first_step;
-	struct state state = block->state;
+	struct machine_state state = block->state;
 
 	for (size_t i = block->first_step; i < end; i++, walk->work_left--) {
-		const struct step *const step = &walk->steps.items[i];
+		const struct stepper *const step = &walk->steps.items[i];
 		const struct instruction *const instruction = &step->instruction;
 
 		if (instruction->flow == FLOW_INDIRECT_JUMP)
@@ -150,7 +152,7 @@ run_block(struct walk *walk, const struct block *block)
 		if (instruction->flow == FLOW_JUMP) {
 			arrive(walk, instruction->target, &state);
 		} else if (instruction->flow == FLOW_CONDITIONAL) {
-			struct state taken = state;
+			struct machine_state taken = state;
 
 			state_assume(&taken, instruction->condition);
 			arrive(walk, instruction->target, &taken);
@@ -168,7 +170,7 @@ static void
 settle(struct walk *walk, uint64_t entry)
 {
 	AUTO_FREE bool *is_puzzling = xcalloc(walk->blocks.count, sizeof(*is_puzzling));
-	struct state blank;
+	struct machine_state blank;
 
 	state_init(&blank);
 	arrive(walk, entry, &blank);

@@ -16,9 +16,9 @@ greatest_of(unsigned bits)
 }
 
 void
-state_init(struct state *state)
+state_init(struct machine_state *state)
 {
-	*state = (struct state){0};
+	*state = (struct machine_state){0};
 	for (size_t i = 0; i < ARRAY_SIZE(state->values); i++)
 		state->values[i] = opaque;
 }
@@ -65,7 +65,7 @@ same_memory(const struct memory_operand *a, const struct memory_operand *b)
 }
 
 bool
-state_merge(struct state *state, const struct state *other)
+state_merge(struct machine_state *state, const struct machine_state *other)
 {
 	bool changed = false;
 
@@ -98,7 +98,7 @@ table_at(struct table_list tables, uint64_t address, uint8_t entry_size)
 }
 
 static struct value
-register_value(const struct state *state, int8_t number)
+register_value(const struct machine_state *state, int8_t number)
 {
 	return number == NO_REGISTER ? opaque : state->values[number];
 }
@@ -111,7 +111,7 @@ table_held(struct value value)
 
 /* The register that the step's source is followed in, or NO_REGISTER. */
 static int8_t
-source_of(const struct state *state, const struct step *step)
+source_of(const struct machine_state *state, const struct stepper *step)
 {
 	if (!step->reads_memory)
 		return step->source;
@@ -122,8 +122,8 @@ source_of(const struct state *state, const struct step *step)
 }
 
 static void
-recognise_entry(const struct state *state, const struct step *step, struct table_list tables,
-		struct value *value)
+recognise_entry(const struct machine_state *state, const struct stepper *step,
+		struct table_list tables, struct value *value)
 {
 	const struct memory_operand *const memory = &step->memory;
 	const struct value base = register_value(state, memory->base);
@@ -150,7 +150,7 @@ recognise_entry(const struct state *state, const struct step *step, struct table
 }
 
 struct value
-state_read(const struct state *state, const struct step *step, struct table_list tables)
+state_read(const struct machine_state *state, const struct stepper *step, struct table_list tables)
 {
 	struct value value = register_value(state, source_of(state, step));
 
@@ -188,7 +188,7 @@ sum_of(struct value a, struct value b)
 }
 
 static void
-give_origin(struct state *state, int8_t source, uint32_t number)
+give_origin(struct machine_state *state, int8_t source, uint32_t number)
 {
 	if (source == NO_REGISTER || state->values[source].origin)
 		return;
@@ -197,7 +197,8 @@ give_origin(struct state *state, int8_t source, uint32_t number)
 }
 
 static struct value
-result_of(struct state *state, const struct step *step, uint32_t number, struct table_list tables)
+result_of(struct machine_state *state, const struct stepper *step, uint32_t number,
+	  struct table_list tables)
 {
 	struct value result = opaque;
 
@@ -224,7 +225,7 @@ result_of(struct state *state, const struct step *step, uint32_t number, struct 
 }
 
 static void
-compare(struct state *state, const struct step *step, uint32_t number)
+compare(struct machine_state *state, const struct stepper *step, uint32_t number)
 {
 	if (step->reads_memory && source_of(state, step) == NO_REGISTER) {
 		state->compared_memory = step->memory;
@@ -249,7 +250,7 @@ is_among(uint16_t registers, int8_t number)
 
 /* A compiler that reads again what it has just checked knows that no store between can alias it. */
 static bool
-changes_compared_memory(const struct state *state, const struct step *step)
+changes_compared_memory(const struct machine_state *state, const struct stepper *step)
 {
 	return flow_is_call(step->instruction.flow) ||
 	       is_among(step->written, state->compared_memory.base) ||
@@ -258,7 +259,7 @@ changes_compared_memory(const struct state *state, const struct step *step)
 }
 
 void
-state_advance(struct state *state, const struct step *step, uint32_t number,
+state_advance(struct machine_state *state, const struct stepper *step, uint32_t number,
 	      struct table_list tables)
 {
 	const bool is_call = flow_is_call(step->instruction.flow);
@@ -288,7 +289,7 @@ state_advance(struct state *state, const struct step *step, uint32_t number,
 }
 
 void
-state_assume(struct state *state, uint8_t condition)
+state_assume(struct machine_state *state, uint8_t condition)
 {
 	const uint8_t bits = state->comparison.bits;
 	uint32_t limit = state->comparison.constant;

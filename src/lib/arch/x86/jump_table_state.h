@@ -32,7 +32,7 @@ struct value {
 	uint8_t stage;
 };
 
-struct state {
+struct machine_state {
 	struct value values[GENERAL_REGISTERS + 1];
 	struct memory_operand compared_memory;
 	uint8_t compared_memory_bits; /* 0 if there is none */
@@ -49,18 +49,18 @@ struct table_list {
 };
 
 /* Knows nothing. */
-void state_init(struct state *state);
+void state_init(struct machine_state *state);
 
 /* Keeps what holds on both paths, and returns whether that changed the state. */
-bool state_merge(struct state *state, const struct state *other);
+bool state_merge(struct machine_state *state, const struct machine_state *other);
 
 /* `number` is not 0, and tells the step from the function's others. */
-void state_advance(struct state *state, const struct step *step, uint32_t number,
+void state_advance(struct machine_state *state, const struct stepper *step, uint32_t number,
 		   struct table_list tables);
 
 /* Learns that a branch's condition holds. */
-void state_assume(struct state *state, uint8_t condition);
+void state_assume(struct machine_state *state, uint8_t condition);
 
 /* The value of the step's source. */
-struct value state_read(const struct state *state, const struct step *step,
+struct value state_read(const struct machine_state *state, const struct stepper *step,
 			struct table_list tables);

@@ -37,7 +37,7 @@ low_register(const ZydisDecodedOperand *operand)
 }
 
 static void
-read_source(struct step *step, const ZydisDecodedOperand *operand)
+read_source(struct stepper *step, const ZydisDecodedOperand *operand)
 {
 	step->source = low_register(operand);
 	step->bits = (uint8_t)operand->size;
@@ -45,7 +45,7 @@ read_source(struct step *step, const ZydisDecodedOperand *operand)
 }
 
 static void
-read_effects(struct step *step, const ZydisDecodedInstruction *decoded,
+read_effects(struct stepper *step, const ZydisDecodedInstruction *decoded,
 	     const ZydisDecodedOperand *operands)
 {
 	const ZydisAccessedFlags *const flags = decoded->cpu_flags;
@@ -71,7 +71,7 @@ read_effects(struct step *step, const ZydisDecodedInstruction *decoded,
 }
 
 static enum operation
-read_address(struct step *step)
+read_address(struct stepper *step)
 {
 	const struct memory_operand *const memory = &step->memory;
 
@@ -88,7 +88,7 @@ read_address(struct step *step)
 
 /* Of an instruction that writes a whole register. */
 static enum operation
-read_assignment(struct step *step, ZydisMnemonic mnemonic, const ZydisDecodedOperand *operands)
+read_assignment(struct stepper *step, ZydisMnemonic mnemonic, const ZydisDecodedOperand *operands)
 {
 	const bool has_constant = operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
 	const unsigned width = operands[0].size;
@@ -122,12 +122,12 @@ read_assignment(struct step *step, ZydisMnemonic mnemonic, const ZydisDecodedOpe
 }
 
 bool
-step_decode(struct bytes code, uint64_t address, struct step *ret)
+step_decode(struct bytes code, uint64_t address, struct stepper *ret)
 {
 	ZydisDecodedInstruction decoded;
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 
-	*ret = (struct step){
+	*ret = (struct stepper){
 		.destination = NO_REGISTER, .source = NO_REGISTER, .addend = NO_REGISTER};
 	if (!insn_decode(code, address, &ret->instruction))
 		return false;

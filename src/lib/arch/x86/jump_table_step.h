@@ -22,7 +22,7 @@ struct memory_operand {
 	uint8_t scale;
 };
 
-struct step {
+struct stepper {
 	struct instruction instruction;
 	struct memory_operand memory;
 	uint64_t constant;
@@ -40,4 +40,4 @@ register_mask(int8_t number)
 	return (uint16_t)(number < 0 ? 0 : 1U << number);
 }
 
-bool step_decode(struct bytes code, uint64_t address, struct step *ret);
+bool step_decode(struct bytes code, uint64_t address, struct stepper *ret);

@@ -4,7 +4,7 @@
 enum { LONGEST_DISPATCH = 16 }; /* instructions from a table's address to the jump */
 
 bool
-listing_dispatches(const struct listing *listing, const struct line *line)
+listing_dispatches(const struct listing *listing, const struct listed_instruction *line)
 {
 	if (line->instruction.table_entry_size != sizeof(uint64_t))
 		return false;
@@ -16,7 +16,7 @@ listing_dispatches(const struct listing *listing, const struct line *line)
 }
 
 bool
-listing_consumes_address(const struct listing *listing, const struct line *line)
+listing_consumes_address(const struct listing *listing, const struct listed_instruction *line)
 {
 	const int8_t holder = line->operands.destination;
 
@@ -35,8 +35,9 @@ listing_consumes_address(const struct listing *listing, const struct line *line)
 }
 
 /* The nearest earlier line of that kind that sets the register, in the same block; or NULL. */
-static const struct line *
-setter(const struct listing *listing, const struct line *line, enum insn_kind kind, int8_t reg)
+static const struct listed_instruction *
+setter(const struct listing *listing, const struct listed_instruction *line, enum insn_kind kind,
+       int8_t reg)
 {
 	for (int i = 0;
 	     i < LONGEST_DISPATCH && line-- > listing->items && line->instruction.flow == FLOW_NEXT;
@@ -47,17 +48,18 @@ setter(const struct listing *listing, const struct line *line, enum insn_kind ki
 }
 
 bool
-listing_splits_dispatch(const struct listing *listing, const struct line *line)
+listing_splits_dispatch(const struct listing *listing, const struct listed_instruction *line)
 {
 	const int8_t reg = line->operands.source;
-	const struct line *sum = reg == NO_REGISTER ? NULL : setter(listing, line, INSN_ADD, reg);
-	const struct line *entry = sum ? setter(listing, sum, INSN_WIDEN, reg) : NULL;
+	const struct listed_instruction *sum =
+		reg == NO_REGISTER ? NULL : setter(listing, line, INSN_ADD, reg);
+	const struct listed_instruction *entry = sum ? setter(listing, sum, INSN_WIDEN, reg) : NULL;
 
 	return sum && (!entry || entry->operands.array != sum->operands.source);
 }
 
 bool
-listing_passes_minus_one(const struct listing *listing, const struct line *line)
+listing_passes_minus_one(const struct listing *listing, const struct listed_instruction *line)
 {
 	const struct operands *operands = &line->operands;
 

@@ -121,7 +121,7 @@ take_other_key(struct reader *reader)
 }
 
 static bool
-take_value(struct reader *reader, const struct field *field, uint64_t *ret)
+take_value(struct reader *reader, const struct yaml_field *field, uint64_t *ret)
 {
 	if (!next_scalar(reader))
 		return false;
@@ -139,10 +139,10 @@ take_value(struct reader *reader, const struct field *field, uint64_t *ret)
 	       malformed("%s is '%s', not a number", field->name, text);
 }
 
-static const struct field *
+static const struct yaml_field *
 field_named(enum level level, const char *name)
 {
-	for (const struct field *field = schema[level].fields; field->name; field++)
+	for (const struct yaml_field *field = schema[level].fields; field->name; field++)
 		if (strcmp(field->name, name) == 0)
 			return field;
 	return NULL;
@@ -166,14 +166,14 @@ static bool take_list(struct reader *reader, enum level level, size_t parent_ind
 static bool
 take_node(struct reader *reader, enum level level, size_t parent_index)
 {
-	const struct field *const fields = schema[level].fields;
+	const struct yaml_field *const fields = schema[level].fields;
 	const size_t index = reader->nodes.count;
 	struct parsed_node node = {level, parent_index};
 	bool sound = expect(reader, YAML_MAPPING_START_EVENT), seen[MOST_FIELDS] = {0};
 
 	vec_push(&reader->nodes, node);
 	while (next_key(reader, &sound)) {
-		const struct field *const field = field_named(level, scalar(reader));
+		const struct yaml_field *const field = field_named(level, scalar(reader));
 		const enum level list = field ? LEVELS : list_named(level, scalar(reader));
 
 		if (field) {
@@ -186,7 +186,7 @@ take_node(struct reader *reader, enum level level, size_t parent_index)
 					      : take_other_key(reader);
 		}
 	}
-	for (const struct field *field = fields; sound && field->name; field++)
+	for (const struct yaml_field *field = fields; sound && field->name; field++)
 		if (field->need == REQUIRED && !seen[field - fields])
 			return malformed("the entry before this lacks its %s", field->name);
 	reader->nodes.items[index] = node;

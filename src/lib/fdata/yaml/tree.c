@@ -72,7 +72,7 @@ merge_node(struct block_profile *profile, struct parsed_node *parsed, uint32_t p
 	struct node *const node = table_find(&profile->nodes, &key)
 					  ?: add_node(profile, &key, parsed->values[ROLE_SHAPE]);
 	parsed->number = (uint32_t)(node - node_at(profile, 1)) + 1;
-	for (const struct field *field = schema[parsed->level].fields; field->name; field++) {
+	for (const struct yaml_field *field = schema[parsed->level].fields; field->name; field++) {
 		const uint64_t value = parsed->values[field->role][field->slot];
 
 		if (field->role == ROLE_SHAPE && value != node->shape[field->slot])

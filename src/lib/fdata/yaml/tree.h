@@ -18,7 +18,7 @@ enum { MOST_FIELDS = 6, SLOTS = 3, COUNT_SLOTS = 2 };
 /* Slots that the code knows: a function's name, id and blocks; a block's index; any main count. */
 enum { KEY_NAME = 0, SHAPE_FID = 0, SHAPE_NBLOCKS = 2, KEY_BID = 0, COUNT_MAIN = 0 };
 
-struct field {
+struct yaml_field {
 	const char *name; /* NULL after the last */
 	enum role role;
 	unsigned slot;
@@ -29,7 +29,7 @@ struct field {
 struct level_schema {
 	const char *list_name;
 	enum level parent; /* LEVELS for none */
-	struct field fields[MOST_FIELDS + 1];
+	struct yaml_field fields[MOST_FIELDS + 1];
 };
 
 extern const struct level_schema schema[LEVELS];

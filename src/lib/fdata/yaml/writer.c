@@ -86,7 +86,7 @@ put_string(struct writer *writer, const char *text)
 }
 
 static uint64_t
-value_of(const struct node *node, const struct field *field)
+value_of(const struct node *node, const struct yaml_field *field)
 {
 	if (field->role == ROLE_COUNT)
 		return fine_round(node->counts[field->slot]);
@@ -94,13 +94,13 @@ value_of(const struct node *node, const struct field *field)
 }
 
 static bool
-is_written(const struct node *node, const struct field *field)
+is_written(const struct node *node, const struct yaml_field *field)
 {
 	return field->need == REQUIRED || value_of(node, field);
 }
 
 static void
-put_value(struct writer *writer, const struct node *node, const struct field *field)
+put_value(struct writer *writer, const struct node *node, const struct yaml_field *field)
 {
 	const uint64_t value = value_of(node, field);
 
@@ -124,10 +124,10 @@ separate(struct writer *writer, int start, const char *separator)
 static void
 put_in_braces(struct writer *writer, const struct node *node)
 {
-	const struct field *const fields = schema[node->key.level].fields;
+	const struct yaml_field *const fields = schema[node->key.level].fields;
 	const int start = writer->column;
 
-	for (const struct field *field = fields; field->name; field++) {
+	for (const struct yaml_field *field = fields; field->name; field++) {
 		if (!is_written(node, field))
 			continue;
 		separate(writer, start, field == fields ? "{ " : ", ");
@@ -163,9 +163,9 @@ put_in_brackets(struct writer *writer, const struct node *block, enum level leve
 static void
 put_in_lines(struct writer *writer, const struct node *node, int indent)
 {
-	const struct field *const fields = schema[node->key.level].fields;
+	const struct yaml_field *const fields = schema[node->key.level].fields;
 
-	for (const struct field *field = fields; field->name; field++) {
+	for (const struct yaml_field *field = fields; field->name; field++) {
 		if (!is_written(node, field))
 			continue;
 		new_line(writer, indent - 2);

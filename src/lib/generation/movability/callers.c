@@ -114,7 +114,7 @@ has_labels(const struct scan *scan, const struct function *function)
 }
 
 static void
-spread_to_tail_caller(struct marking *marking, const struct edge *edge, struct mark target)
+spread_to_tail_caller(struct marking *marking, const struct code_edge *edge, struct mark target)
 {
 	const struct function *function = &marking->scan->program->functions.items[edge->from];
 	/* Stubs that nothing tells apart are 16 bytes each. */
@@ -149,7 +149,7 @@ lets_pointer_loose(const struct scan *scan, uint64_t site)
 }
 
 static void
-follow_edge(struct marking *marking, const struct edge *edge, struct mark target)
+follow_edge(struct marking *marking, const struct code_edge *edge, struct mark target)
 {
 	struct scan *scan = marking->scan;
 	const struct function *function = &scan->program->functions.items[edge->from];

@@ -16,7 +16,7 @@ struct use {
 enum { ANY_FUNCTION = 0 };
 
 /* A way from one function to another, or to a word that may hold another's address. */
-struct edge {
+struct code_edge {
 	uint64_t target;
 	uint32_t from;        /* the index of a function */
 	uint32_t offset : 30; /* of the instruction there */
@@ -59,7 +59,7 @@ struct scan {
 	struct address_range code;
 	uint8_t *starts;      /* a bit for each byte of that: whether an instruction starts there */
 	VEC(struct use) uses; /* ascending once all code is read */
-	VEC(struct edge) edges;
+	VEC(struct code_edge) edges;
 	VEC(struct binding) bindings;
 	VEC(struct place) labels; /* ascending once the tables are read: cases and landing pads */
 	VEC(struct return_slot) return_slots; /* ascending */

@@ -10,7 +10,8 @@ enum { TAG_TABLE, TAG_LABEL };
 
 /* The instruction reads an entry. */
 static bool
-follow_entry(struct trace *trace, const struct line *line, const struct data_flow *flow)
+follow_entry(struct trace *trace, const struct listed_instruction *line,
+	     const struct data_flow *flow)
 {
 	if (line->instruction.flow == FLOW_INDIRECT_JUMP)
 		return true;
@@ -23,7 +24,7 @@ follow_use(struct trace *trace, const struct use *use)
 {
 	const struct bytes code = image_bytes_at(&trace->scan->program->image, use->site);
 	struct data_flow flow;
-	struct line line;
+	struct listed_instruction line;
 
 	if (!insn_decode_operands(code, use->site, &line.instruction, &line.operands) ||
 	    !insn_data_flow(code, &flow))

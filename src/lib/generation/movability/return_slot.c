@@ -29,7 +29,8 @@ deepen(int32_t depth, int32_t growth)
 }
 
 static void
-sweep_past(struct sweep *sweep, const struct function *function, const struct line *line)
+sweep_past(struct sweep *sweep, const struct function *function,
+	   const struct listed_instruction *line)
 {
 	const struct instruction *instruction = &line->instruction;
 	const bool stays = is_label(function, instruction->target);

@@ -38,9 +38,9 @@ add_edge(const struct function_scan *within, const struct instruction *instructi
 	const uint64_t offset = instruction->address - within->function->address;
 
 	vec_push(&scan->edges,
-		 (struct edge){target,
-			       (uint32_t)(within->function - scan->program->functions.items),
-			       offset & (LARGEST_CODE - 1), kind});
+		 (struct code_edge){target,
+				    (uint32_t)(within->function - scan->program->functions.items),
+				    offset & (LARGEST_CODE - 1), kind});
 }
 
 static void
@@ -72,7 +72,8 @@ note_pointer(struct scan *scan, const struct function *target, uint64_t address)
 }
 
 static void
-scan_operand(const struct function_scan *within, const struct line *line, const struct field *field)
+scan_operand(const struct function_scan *within, const struct listed_instruction *line,
+	     const struct field *field)
 {
 	struct scan *scan = within->scan;
 	const struct function *target = scan_enter(scan, within->function, field->value);
@@ -90,7 +91,7 @@ scan_operand(const struct function_scan *within, const struct line *line, const 
 }
 
 static void
-scan_fields(const struct function_scan *within, const struct line *line)
+scan_fields(const struct function_scan *within, const struct listed_instruction *line)
 {
 	const struct image *image = &within->scan->program->image;
 
@@ -108,7 +109,7 @@ scan_fields(const struct function_scan *within, const struct line *line)
 }
 
 static void
-scan_indirect(const struct function_scan *within, const struct line *line)
+scan_indirect(const struct function_scan *within, const struct listed_instruction *line)
 {
 	struct traits *traits = traits_of(within->scan, within->function);
 	const struct field *word = line->operands.fields.items;
@@ -125,7 +126,7 @@ scan_indirect(const struct function_scan *within, const struct line *line)
 }
 
 static void
-scan_line(const struct function_scan *within, const struct line *line)
+scan_line(const struct function_scan *within, const struct listed_instruction *line)
 {
 	struct scan *scan = within->scan;
 	const struct function *function = within->function;

@@ -30,7 +30,7 @@ enum usage_kind {
 struct usage {
 	enum usage_kind kind;
 	struct holder holder;
-	struct line line;
+	struct listed_instruction line;
 	struct data_flow flow;
 };
 
