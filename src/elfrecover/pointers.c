@@ -216,7 +216,7 @@ examine_constant(struct analysis *analysis, const struct reference *reference, s
 	    (is_immediate && is_function(analysis, reference->target)))
 		vec_push(&analysis->relocations,
 			 (struct recovered_relocation){reference->place, reference->target,
-						       .form = form});
+						       .form = (uint8_t)form});
 	else if (owner_of_label(analysis, reference->target) == user->function)
 		doubt(user, DOUBT_LABEL_ESCAPES);
 	else

@@ -124,7 +124,7 @@ cpu_time_measure(struct cpu_time *time, const struct sampler *sampler, double se
 	const double system = fmax(0, after.system - before.system);
 	const double all = fmax(0, after.user - before.user) + system;
 	time->busy_cpus = all / (double)sysconf(_SC_CLK_TCK) / (watch_clock() - began);
-	time->kernel_share = all ? system / all : 0;
+	time->kernel_share = all > 0 ? system / all : 0;
 
 	if (!count_samples(time, sampler->recording))
 		return false;

@@ -91,7 +91,7 @@ metric_command_check_rising(const struct workload *workload, double seconds)
 {
 	struct window window = {0};
 
-	for (int halvings = MOST_HALVINGS; halvings >= 0 && !window.work; halvings--)
+	for (int halvings = MOST_HALVINGS; halvings >= 0 && window.work == 0; halvings--)
 		if (!metric_command_measure(workload, ldexp(seconds, -halvings), &window))
 			return false;
 	return window.work > 0 ||

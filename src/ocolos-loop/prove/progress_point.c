@@ -79,7 +79,7 @@ start_counting(struct progress_point *point, const struct function *function,
 static double
 cost_share(const struct progress_point *point, struct call_count count)
 {
-	return count.calls ? count.calls * point->call_cost / count.cpu_seconds : 0;
+	return count.calls > 0 ? count.calls * point->call_cost / count.cpu_seconds : 0;
 }
 
 /* The standard deviation of a slice's calls about what its CPU time predicts, over their mean. */

@@ -19,7 +19,7 @@ static const double MOST_NOISE = 0.5;
 static const double MOST_UNSEEN = 0.005, LEAST_GROWTH = 1.25;
 
 static void
-stay(struct turn *turn, int outcome, const char *reason)
+stay(struct turn *turn, enum turn_outcome outcome, const char *reason)
 {
 	turn->outcome = outcome;
 	add_phrase(&turn->done, "%s, no swap", reason);

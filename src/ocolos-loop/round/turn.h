@@ -7,7 +7,7 @@ struct turn {
 	struct build *build; /* the turn counts among its users */
 	uint64_t branches[HALVES];
 	double noise, drift; /* NAN until they are known */
-	enum {
+	enum turn_outcome {
 		TURN_OPEN,
 		TURN_WAITING, /* no ground for a layout so far */
 		TURN_STEADY,

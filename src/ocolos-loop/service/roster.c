@@ -94,7 +94,7 @@ look_at(const struct roster *roster, struct member *member)
 {
 	const double now = watch_clock();
 
-	if (member->memory >= 0 ? !member_is_current(member) : !member->seen_at)
+	if (member->memory >= 0 ? !member_is_current(member) : member->seen_at == 0)
 		member->seen_at = member->next_scan = now;
 	if (now < member->next_scan)
 		return true;
