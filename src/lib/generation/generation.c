@@ -1,4 +1,5 @@
 #include "lib/generation/generation.h"
+#include "lib/elf/dynamic_relocations.h"
 #include "lib/generation/bolt_options.h"
 #include "lib/generation/equivalence.h"
 #include "lib/generation/relocate.h"
@@ -121,6 +122,45 @@ plan_slots(struct generation *generation)
 			vec_push(&patches->slots, (struct patch_site){slot->place, slot->code});
 }
 
+/*
+ * A library calls its own exports through its PLT.  Only the stub reads such a slot, so one that is
+ * bound at start-up may lead straight to the new code.  A swap leaves it if it is interposed.
+ */
+static void
+plan_plt_slots(struct generation *generation)
+{
+	const struct layout *layout = &generation->bolted;
+	const struct image *image = &layout->program->image;
+	struct patch_table *patches = &generation->patches;
+	struct relocation_reader reader = relocation_reader_over(image, RELOCATIONS_OF_PLT);
+	AUTO(table_deinit) struct table callees = {0};
+
+	for (struct dynamic_relocation slot; relocation_reader_next(&reader, &slot);) {
+		const struct function *callee =
+			function_by_address(layout->program, slot.symbol.st_value);
+
+		if (!callee || !callee->symbol || slot.addend ||
+		    ELF64_ST_TYPE(slot.symbol.st_info) != STT_FUNC ||
+		    !relocation_keeps(generation->relocation, layout_moved(layout, callee)) ||
+		    !stays_read_only(image, (struct address_range){slot.place,
+								   slot.place + sizeof(uint64_t)}))
+			continue;
+		vec_push(&patches->slots, (struct patch_site){slot.place, callee->address});
+		if (!patch_table_virtual(patches, callee->address))
+			table_get(&callees, uint64_t, &callee->address);
+	}
+	table_for_each (uint64_t, address, &callees) {
+		const struct fragment *hot =
+			layout_moved(layout, function_by_address(layout->program, *address));
+
+		vec_push(
+			&patches->virtuals,
+			(struct patch_site){*address, generation_offset(generation, hot->address)});
+	}
+	vec_sort(&patches->virtuals, compare_sites);
+	vec_sort(&patches->slots, compare_sites);
+}
+
 /* Reached through a pointer, from a hot function that is left, or from no new code at all. */
 static void
 plan_roots(struct generation *generation)
@@ -158,6 +198,7 @@ generation_open(struct generation *generation, const struct program *program,
 	vec_for_each (function, &program->functions)
 		plan_function(generation, function);
 	plan_slots(generation);
+	plan_plt_slots(generation);
 	plan_roots(generation);
 	return true;
 }

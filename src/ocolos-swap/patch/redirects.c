@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "lib/arch/arch.h"
+#include "lib/elf/dynamic_relocations.h"
 
 struct scan {
 	struct redirects *found;
@@ -161,46 +162,26 @@ scan_segment(const struct scan *scan, const Elf64_Phdr *segment)
 	return true;
 }
 
-static struct cursor
-dynamic_table(const struct image *image, int64_t tag)
-{
-	uint64_t address;
-
-	return cursor_over(image_dynamic(image, tag, &address) ? image_bytes_at(image, address)
-							       : (struct bytes){0});
-}
-
 /* Where the file holds no value, its relocation says what the dynamic linker put there. */
 static void
-apply_relocations(const struct scan *scan)
+apply_relocations(const struct scan *scan, enum relocation_table table)
 {
-	struct cursor relocations = dynamic_table(scan->file, DT_RELA);
+	struct relocation_reader reader = relocation_reader_over(scan->file, table);
 	const uint64_t bias = scan->object->bias;
 	const struct redirect_list *const slots = &scan->found->slots;
+	struct dynamic_relocation relocation;
 	size_t next = 0;
-	uint64_t size;
 
-	if (!slots->count || !image_dynamic(scan->file, DT_RELASZ, &size))
-		return;
-	for (uint64_t i = 0; i < size / sizeof(Elf64_Rela) && !relocations.bad; i++) {
-		const uint64_t place = cursor_u64(&relocations), info = cursor_u64(&relocations);
-		const uint64_t addend = cursor_u64(&relocations);
+	while (slots->count && relocation_reader_next(&reader, &relocation)) {
+		const uint64_t place = relocation.place + bias;
 
 		/* They mostly ascend, so the search can mostly be spared. */
-		if ((next && slots->items[next - 1].address >= place + bias) ||
-		    (next < slots->count && slots->items[next].address < place + bias))
-			next = count_up_to(slots->items, slots->count, address, place + bias - 1);
-		if (next == slots->count || slots->items[next].address != place + bias)
-			continue;
-		struct redirect *const slot = &slots->items[next++];
-		slot->original = bias + addend;
-		if (ELF64_R_SYM(info)) {
-			struct cursor symbols = dynamic_table(scan->file, DT_SYMTAB);
-
-			cursor_seek(&symbols, ELF64_R_SYM(info) * sizeof(Elf64_Sym) +
-						      offsetof(Elf64_Sym, st_value));
-			slot->original += cursor_u64(&symbols);
-		}
+		if ((next && slots->items[next - 1].address >= place) ||
+		    (next < slots->count && slots->items[next].address < place))
+			next = count_up_to(slots->items, slots->count, address, place - 1);
+		if (next < slots->count && slots->items[next].address == place)
+			slots->items[next++].original =
+				bias + relocation.symbol.st_value + relocation.addend;
 	}
 }
 
@@ -266,7 +247,8 @@ redirects_read(struct redirects *redirects, const struct process *process, struc
 			return false;
 	}
 	vec_sort(&redirects->slots, compare_addresses);
-	apply_relocations(&scan);
+	apply_relocations(&scan, RELOCATIONS_OF_DATA);
+	apply_relocations(&scan, RELOCATIONS_OF_PLT);
 	drop_others_slots(&scan);
 	return true;
 }
