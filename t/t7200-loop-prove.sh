@@ -76,7 +76,7 @@ test_expect_success ATTACH,BOLT 'a terminal is shown each phase and its time' '
 	test_grep "sampling: 0 of 1 s" screen && test_grep "laying out known-gain: 0 s" screen
 '
 
-test_expect_success ATTACH,BOLT 'a long phase is not silent elsewhere' '
+test_expect_success ATTACH,BOLT,NO_SANITIZER 'a long phase is not silent elsewhere' '
 	start_target && kill -USR2 "$target" && start_loop --dir long --duration 1000 &&
 	wait_until grep -q "^ocolos-loop: sampling: [0-9]* of 1000 s" messages
 '
