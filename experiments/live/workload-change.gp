@@ -11,12 +11,11 @@ set border 3
 set grid ytics linetype 1 linecolor "#e8e8e8"
 set key below horizontal reverse Left
 set style fill solid 0.6
-set boxwidth 0.2
 
 gains(variant) = "< grep -h '^".variant."' oltp_read_only.gains oltp_write_only.gains"
 array variants[3] = ["offline-oltp", "offline-all", "live"]
 array titles[3] = ["offline BOLT, trained on reads", "offline BOLT, trained on both", "ocolos-loop"]
 array colours[3] = ["#999999", "#e69f00", "#0072b2"]
 
-plot for [i = 1:3] gains(variants[i]) using ($0 + 1 + (i - 2) * 0.24):2:3:4 with boxerrorbars \
+plot for [i = 1:3] gains(variants[i]) using ($0 + 1 + (i - 2) * 0.24):2:3:4:(0.2) with boxerrorbars \
 	linecolor rgb colours[i] linewidth 2 title titles[i]
