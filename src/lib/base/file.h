@@ -17,3 +17,6 @@ MUST_CHECK bool write_all(int fd, const void *data, size_t size);
 
 /* If `fd` is a pipe, lets it hold more, so that its two ends take turns less often. */
 void enlarge_pipe(int fd);
+
+/* Raises our limit on open descriptors as far as we may. */
+void allow_many_descriptors(void);

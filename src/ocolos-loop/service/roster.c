@@ -1,10 +1,10 @@
 #include "ocolos-loop/service/roster.h"
 
 #include <math.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "lib/base/clock.h"
+#include "lib/base/file.h"
 #include "ocolos-loop/run/watch.h"
 #include "ocolos-loop/service/scan.h"
 
@@ -13,23 +13,12 @@ static const double LEAST_AGE = 0.1;
 /* Looking for processes may take this share of a CPU, unless that would make us this late. */
 static const double UPDATE_SHARE = 0.01, LONGEST_DELAY = 0.7;
 
-/* Each member takes two descriptors. */
-static void
-allow_many_files(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
-}
-
 bool
 roster_init(struct roster *roster, const struct options *options, struct catalog *catalog)
 {
 	*roster = (struct roster){options, catalog};
-	allow_many_files();
+	/* Each member takes two. */
+	allow_many_descriptors();
 	if (service_init(&roster->service, &options->selector))
 		return true;
 	return failure_kind() == FAILURE_GONE && options->selector.pid &&

@@ -1,7 +1,6 @@
 #include "ocolos-swap/process/worker.h"
 
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include <errno.h>
@@ -12,6 +11,7 @@
 
 #include "cli/cli.h"
 #include "lib/base/diag.h"
+#include "lib/base/file.h"
 #include "lib/proc/tracee.h"
 
 static _Noreturn void
@@ -25,18 +25,6 @@ follow(pid_t worker)
 		exit(WEXITSTATUS(status));
 	raise(WTERMSIG(status));
 	die("the worker process ended by signal %d", WTERMSIG(status));
-}
-
-/* Each sleeping thread takes one. */
-static void
-allow_many_descriptors(void)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
 }
 
 void
@@ -62,5 +50,6 @@ worker_start(void)
 	prctl(PR_SET_PDEATHSIG, SIGTERM);
 	if (getppid() != parent)
 		exit(EXIT_FAILURE);
+	/* Each sleeping thread takes one. */
 	allow_many_descriptors();
 }
