@@ -74,11 +74,12 @@ test_expect_success BOLT22 'symbols name the moved functions and their cold part
 
 test_expect_success BOLT22 'no symbol names what BOLT moved and the generation leaves' '
 	cat >left.c <<-\EOF &&
-	int transacts(void) { return __builtin_ia32_xbegin() == -1u ? 1 : 2; }
+	int rand(void);
+	int transacts(void) { return __builtin_ia32_xbegin() == -1u ? rand() : 2; }
 	int main(int argc, char **argv) { return argc > 5 ? *argv[5] : 0; }
 	EOF
 	gcc -O2 -mrtm left.c -Wl,--emit-relocs -no-pie -o left &&
-	bolt_plain 22 left left.bolt -enable-bat &&
+	bolt_plain 22 left left.bolt -enable-bat -reorder-blocks=reverse &&
 	test "$(address_of left.bolt transacts)" != "$(address_of left transacts)" &&
 	make-generation left left.bolt 0 0x2000000 left.gen >left.plan &&
 	test_grep "^left transaction transacts$" left.plan && address_of left.gen main &&

@@ -15,7 +15,7 @@ static const char help[] =
 	"       ocolos-swap --pid PID [--ignore-seccomp] [--store DIR] --check\n"
 	"       ocolos-swap --pid PID [--ignore-seccomp] [--object NAME] [--timeout SECS] --rollback\n"
 	"       ocolos-swap --pid PID --status\n"
-	"       ocolos-swap [--bolt-release N] --bolt-flags ELF\n"
+	"       ocolos-swap [--bolt-release N] [--try-transactions] --bolt-flags ELF\n"
 	"\n"
 	"Move a running process onto the layout of BOLTED, which llvm-bolt made from its executable\n"
 	"or from one of its libraries.\n"
@@ -32,7 +32,9 @@ static const char help[] =
 	"  --rollback        go back to the original code\n"
 	"  --status          show the generations, and what was moved and left\n"
 	"  --store DIR       keep generation files here ($OCOLOS_STORE, or /var/tmp/ocolos-UID)\n"
-	"  --timeout SECS    the limit of each wait (10)\n";
+	"  --timeout SECS    the limit of each wait (10)\n"
+	"  --try-transactions\n"
+	"                    with --bolt-flags: do not skip functions that have an xbegin\n";
 
 enum {
 	OPTION_BOLT_FLAGS = OPTION_FIRST,
@@ -48,6 +50,7 @@ enum {
 	OPTION_STATUS,
 	OPTION_STORE,
 	OPTION_TIMEOUT,
+	OPTION_TRY_TRANSACTIONS,
 };
 
 static const struct option long_options[] = {
@@ -64,13 +67,14 @@ static const struct option long_options[] = {
 	{"status", no_argument, NULL, OPTION_STATUS},
 	{"store", required_argument, NULL, OPTION_STORE},
 	{"timeout", required_argument, NULL, OPTION_TIMEOUT},
+	{"try-transactions", no_argument, NULL, OPTION_TRY_TRANSACTIONS},
 	COMMON_OPTIONS,
 };
 
 struct request {
 	pid_t pid;
 	const char *bolted, *flags_for, *object;
-	unsigned release;
+	struct bolt_use bolt;
 	bool rollback, status;
 	double timeout;
 	struct swap_options swap;
@@ -85,7 +89,7 @@ parse_options(int argc, char **argv, struct request *request)
 			request->flags_for = optarg;
 			break;
 		case OPTION_BOLT_RELEASE:
-			request->release =
+			request->bolt.release =
 				(unsigned)integer_argument("--bolt-release", optarg, 1, 999);
 			break;
 		case OPTION_CHECK:
@@ -121,6 +125,9 @@ parse_options(int argc, char **argv, struct request *request)
 		case OPTION_TIMEOUT:
 			request->timeout = decimal_argument("--timeout", optarg, 0.01, 3600);
 			break;
+		case OPTION_TRY_TRANSACTIONS:
+			request->bolt.tries_transactions = true;
+			break;
 		}
 	}
 	request->bolted = argv[optind];
@@ -134,18 +141,20 @@ parse_options(int argc, char **argv, struct request *request)
 		usage_error(request->pid ? "--bolt-flags takes no --pid" : "--pid is missing");
 	if (request->swap.load.original && !request->bolted)
 		usage_error("--orig needs a BOLTed file");
-	if (request->release && !request->flags_for)
+	if (request->bolt.release && !request->flags_for)
 		usage_error("--bolt-release needs --bolt-flags");
+	if (request->bolt.tries_transactions && !request->flags_for)
+		usage_error("--try-transactions needs --bolt-flags");
 	if (request->object && !request->rollback)
 		usage_error("--object needs --rollback");
 }
 
 static bool
-print_bolt_flags(const char *path, unsigned release)
+print_bolt_flags(const char *path, struct bolt_use use)
 {
 	AUTO(program_deinit) struct program program = {0};
 
-	return program_open(&program, path) && bolt_options_print_for(&program, release, stdout);
+	return program_open(&program, path) && bolt_options_print_for(&program, use, stdout);
 }
 
 static bool
@@ -183,7 +192,7 @@ main(int argc, char **argv)
 	signal(SIGXFSZ, SIG_IGN);
 	if (request.pid && !request.status)
 		worker_start();
-	must(request.flags_for ? print_bolt_flags(request.flags_for, request.release)
+	must(request.flags_for ? print_bolt_flags(request.flags_for, request.bolt)
 			       : act_on_process(&request));
 	finish_stdout();
 	return EXIT_SUCCESS;

@@ -28,6 +28,9 @@ bool insn_displace(struct bytes code, uint64_t from, uint64_t to, uint8_t *out, 
 /* Whether two copies of some code are the same, but for jumps written over `patched`. */
 bool code_equal_but_for_jumps(struct bytes code, struct bytes patched);
 
+/* The one word that an indirect call or jump reads; false unless `code` starts with that `flow`. */
+bool branch_slot(struct bytes code, uint64_t address, enum flow flow, uint64_t *ret);
+
 /* The size of each stub in a PLT section; linkers do not always record it. */
 size_t plt_stub_size(struct bytes section);
 /* The address of the GOT slot that a PLT stub jumps through; false if it is no such stub. */

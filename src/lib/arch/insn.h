@@ -35,7 +35,7 @@ enum insn_kind {
 
 struct instruction {
 	uint64_t address;
-	uint64_t target;   /* of FLOW_JUMP, FLOW_CONDITIONAL and FLOW_CALL */
+	uint64_t target;   /* of a direct jump or call; where an aborted transaction goes on */
 	uint16_t mnemonic; /* only for comparing */
 	uint8_t length;
 	uint8_t flow;      /* enum flow */

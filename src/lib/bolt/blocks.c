@@ -223,7 +223,8 @@ falls_into_new_block(const struct cutting *cutting, const struct instruction *la
 
 	if (!flow_goes_on(last->flow))
 		return false;
-	if (cutting->marks[next->address - function->address] & IS_LABEL)
+	if (cutting->marks[next->address - function->address] & IS_LABEL ||
+	    last->kind == INSN_BEGIN_TRANSACTION)
 		return true;
 	if (last->flow != FLOW_CONDITIONAL)
 		return false;

@@ -247,3 +247,16 @@ function_is_fragment(const struct function *function)
 
 	return suffix && (suffix[strlen(".cold")] == '\0' || suffix[strlen(".cold")] == '.');
 }
+
+uint64_t
+slot_of_stub(const struct program *program, uint64_t address)
+{
+	const struct function *const stub = function_by_address(program, address);
+	uint64_t slot;
+
+	return stub && !stub->symbol &&
+			       plt_stub_slot(image_bytes_at(&program->image, address), address,
+					     &slot)
+		       ? slot
+		       : 0;
+}

@@ -34,6 +34,9 @@ const char *program_own_name(struct program *program, char *name);
 const struct function *function_by_address(const struct program *program, uint64_t address);
 const struct function *function_containing(const struct program *program, uint64_t address);
 
+/* The GOT slot of the PLT stub that starts at the address, or 0. */
+uint64_t slot_of_stub(const struct program *program, uint64_t address);
+
 /* An entry of any symbol table, with no file; all zeros and no name if it is out of bounds. */
 struct symbol symbol_in_table(const struct image *image, const struct section *table, size_t index);
 /* The symbol that a relocation with this r_info names. */

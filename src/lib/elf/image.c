@@ -341,3 +341,17 @@ build_id_text(struct bytes id)
 		snprintf(result.text + 2 * i, 3, "%02x", id.data[i]);
 	return result;
 }
+
+bool
+image_stays_read_only(const struct image *image, uint64_t address, uint64_t size)
+{
+	vec_for_each (segment, &image->segments) {
+		const uint64_t offset = address - segment->p_vaddr;
+
+		if ((segment->p_type == PT_GNU_RELRO ||
+		     (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W))) &&
+		    offset < segment->p_memsz && size <= segment->p_memsz - offset)
+			return true;
+	}
+	return false;
+}

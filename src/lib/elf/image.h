@@ -59,6 +59,8 @@ const struct section *image_section_by_type(const struct image *image, uint32_t 
 const struct section *image_section_containing(const struct image *image, uint64_t address);
 const Elf64_Phdr *image_segment_by_type(const struct image *image, uint32_t type);
 const Elf64_Phdr *image_segment_containing(const struct image *image, uint64_t address);
+/* Whether nothing writes there once the program runs. */
+bool image_stays_read_only(const struct image *image, uint64_t address, uint64_t size);
 
 /* The file's bytes from a link-time address to the end of its segment; none if it is not loaded. */
 struct bytes image_bytes_at(const struct image *image, uint64_t address);

@@ -5,10 +5,12 @@
  */
 #include <ctype.h>
 
+#include "lib/arch/listing.h"
 #include "lib/bolt/bolted.h"
 #include "lib/bolt/layout.h"
 #include "lib/elf/recovery_note.h"
 #include "lib/generation/bolt_options.h"
+#include "lib/generation/equivalence.h"
 
 enum {
 	FIRST_TO_MOVE_PIC_LABELS = 21,
@@ -47,7 +49,7 @@ static const char safe_options[] =
 	"no-huge-pages hot-text hot-functions-at-end custom-allocation-vma "
 	/* Changes that leave the state at every call as it was. */
 	"tail-duplication* peepholes sctc-mode simplify-conditional-tail-calls "
-	"eliminate-unreachable shorten-instructions strip-rep-ret keep-nops ";
+	"eliminate-unreachable shorten-instructions strip-rep-ret keep-nops plt ";
 
 struct hazard {
 	const char *options;
@@ -64,7 +66,6 @@ static const struct hazard hazards[] = {
 	{"icp indirect-call-promotion", "compares function pointers with their new values"},
 	{"hugify instrument", "adds a run-time library that only works from the start"},
 	{"reorder-data hot-data", "moves data that is in use"},
-	{"plt", "bypasses the process's own PLT"},
 	{"simplify-rodata-loads", "makes constants that cannot be told from addresses"},
 };
 
@@ -166,14 +167,16 @@ is_optional(enum obstacle obstacle)
 
 enum obstacle
 bolt_options_skip(const struct movability *movability, const struct function *function,
-		  unsigned release)
+		  struct bolt_use use)
 {
-	const enum obstacle obstacle = facts_of(movability, function)->obstacle;
+	const struct function_facts *const facts = facts_of(movability, function);
+	const enum obstacle obstacle = facts->obstacle;
 
-	if (stops_bolt(movability, function, release))
+	if (stops_bolt(movability, function, use.release))
 		return obstacle ?: OBSTACLE_COMPUTED_GOTO;
+	if (facts->begins_transaction && (obstacle || !use.tries_transactions))
+		return OBSTACLE_TRANSACTION;
 	return is_optional(obstacle) || obstacle == OBSTACLE_COMPUTED_GOTO ||
-			       obstacle == OBSTACLE_TRANSACTION ||
 			       obstacle == OBSTACLE_SKIPPED_PREFIX ||
 			       obstacle == OBSTACLE_NOT_RECOVERED
 		       ? obstacle
@@ -201,8 +204,17 @@ clear_doubted(const struct program *program, enum obstacle *skips)
 	return has_any;
 }
 
+static bool
+is_bound_at_start(const struct image *image)
+{
+	uint64_t flags;
+
+	return (image_dynamic(image, DT_FLAGS, &flags) && (flags & DF_BIND_NOW)) ||
+	       (image_dynamic(image, DT_FLAGS_1, &flags) && (flags & DF_1_NOW));
+}
+
 bool
-bolt_options_print_for(struct program *program, unsigned release, FILE *out)
+bolt_options_print_for(struct program *program, struct bolt_use use, FILE *out)
 {
 	const struct function *const functions = program->functions.items;
 	const size_t count = program->functions.count;
@@ -214,16 +226,20 @@ bolt_options_print_for(struct program *program, unsigned release, FILE *out)
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(recommended); i++)
 		fprintf(out, "%s\n", recommended[i]);
+	/* BOLT would end lazy binding in the file that it writes, or fail for want of a flag to
+	 * set. */
+	if (is_bound_at_start(&program->image))
+		fputs("-plt=hot\n", out);
 	for (size_t i = 0; i < count; i++) {
 		if (functions[i].symbol)
-			skips[i] = bolt_options_skip(&movability, &functions[i], release);
+			skips[i] = bolt_options_skip(&movability, &functions[i], use);
 		optional += is_optional(skips[i]);
 	}
 	if (clear_doubted(program, skips))
 		fputs("-skip-funcs=" RECOVERY_STAY_PREFIX ".+\n", out);
 	for (size_t i = 0; i < count; i++)
 		if (skips[i] && (!is_optional(skips[i]) || optional <= MOST_OPTIONAL_SKIPS ||
-				 stops_bolt(&movability, &functions[i], release)))
+				 stops_bolt(&movability, &functions[i], use.release)))
 			print_skip(program_profile_name(program, &functions[i]), out);
 	return true;
 }
@@ -240,6 +256,26 @@ bolt_moved_too_much(const struct layout *bolted)
 
 		if (is_optional(obstacle) || obstacle == OBSTACLE_GO_CODE)
 			return true;
+	}
+	return false;
+}
+
+bool
+bolt_broke_transaction(const struct layout *bolted)
+{
+	const struct program *const program = bolted->program;
+	AUTO(listing_deinit) struct listing listing = {0};
+
+	vec_for_each (function, &program->functions) {
+		if (!layout_moved(bolted, function))
+			continue;
+		listing_read(&listing,
+			     image_range(&program->image, function->address, function->size).bytes,
+			     function->address);
+		vec_for_each (line, &listing)
+			if (line->instruction.kind == INSN_BEGIN_TRANSACTION &&
+			    !layouts_are_equivalent(bolted, function))
+				return true;
 	}
 	return false;
 }

@@ -1,6 +1,6 @@
 #include "lib/generation/equivalence.h"
 
-#include "lib/arch/insn.h"
+#include "lib/arch/arch.h"
 
 /* Addresses from which the two layouts must do the same. */
 struct pair {
@@ -74,6 +74,19 @@ have_one_owner(const struct comparison *comparison, uint64_t old, uint64_t new)
 	return owner_of(comparison, OLD, old) == owner_of(comparison, NEW, new);
 }
 
+/* With -plt, a call or a tail call of a PLT stub reads that stub's slot itself. */
+static bool
+stands_in_for_stub(const struct comparison *comparison, uint64_t stub,
+		   const struct instruction *new, enum flow flow)
+{
+	const struct layout *const layout = comparison->layout;
+	uint64_t slot;
+
+	return new->flow == flow &&branch_slot(image_bytes_at(&layout->image, new->address),
+					       new->address, flow, &slot) &&
+	       slot &&slot == slot_of_stub(layout->program, stub);
+}
+
 static bool
 compare_step(struct comparison *comparison, struct pair pair)
 {
@@ -83,10 +96,15 @@ compare_step(struct comparison *comparison, struct pair pair)
 	/* Compilers send to a function's end what cannot happen. */
 	if (old.address == comparison->function->address + comparison->function->size)
 		return true;
-	if (!old.length || !new.length)
-		return !old.length &&
-		       !new.length &&have_one_owner(comparison, old.address, new.address);
-	if (old.flow != new.flow)
+	if (!old.length)
+		return new.length ? stands_in_for_stub(comparison, old.address, &new,
+						       FLOW_INDIRECT_JUMP)
+				  : have_one_owner(comparison, old.address, new.address);
+
+	const bool skips_stub =
+		old.flow == FLOW_CALL &&
+		stands_in_for_stub(comparison, old.target, &new, FLOW_INDIRECT_CALL);
+	if (!new.length || (old.flow != new.flow && !skips_stub))
 		return false;
 	if (old.flow == FLOW_CONDITIONAL) {
 		const bool inverted = old.condition != new.condition;
@@ -96,10 +114,12 @@ compare_step(struct comparison *comparison, struct pair pair)
 			     inverted ? new.target : instruction_end(&new));
 		return old.condition == (new.condition ^ inverted);
 	}
+	if (old.kind == INSN_BEGIN_TRANSACTION)
+		expect_alike(comparison, old.target, new.target);
 	if (old.flow == FLOW_NEXT || flow_is_call(old.flow))
 		expect_alike(comparison, instruction_end(&old), instruction_end(&new));
 	return old.mnemonic == new.mnemonic &&
-	       (old.flow != FLOW_CALL || have_one_owner(comparison, old.target, new.target));
+	       (new.flow != FLOW_CALL || have_one_owner(comparison, old.target, new.target));
 }
 
 /* A block that BOLT made for a lone jump bears the offset of some other block. */

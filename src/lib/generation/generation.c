@@ -63,9 +63,9 @@ plan_function(struct generation *generation, const struct function *function)
 	const struct fragment *hot = layout_moved(&generation->bolted, function);
 	struct patch_table *patches = &generation->patches;
 	/* What BOLT was told to skip is reported too, since it may well be hot. */
-	const enum obstacle obstacle =
-		hot ? facts->obstacle
-		    : bolt_options_skip(&generation->relocation->movability, function, 0);
+	const enum obstacle obstacle = hot ? facts->obstacle
+					   : bolt_options_skip(&generation->relocation->movability,
+							       function, (struct bolt_use){0});
 
 	if (obstacle && function->symbol)
 		vec_push(&patches->leftovers, (struct leftover){function->address, obstacle});
@@ -123,8 +123,8 @@ plan_slots(struct generation *generation)
 }
 
 /*
- * A library calls its own exports through its PLT.  Only the stub reads such a slot, so one that is
- * bound at start-up may lead straight to the new code.  A swap leaves it if it is interposed.
+ * A library calls its own exports through its PLT.  Such a slot is read only to be jumped through,
+ * so it may lead straight to the new code.  A swap leaves it if it is interposed or not yet bound.
  */
 static void
 plan_plt_slots(struct generation *generation)
@@ -141,9 +141,7 @@ plan_plt_slots(struct generation *generation)
 
 		if (!callee || !callee->symbol || slot.addend ||
 		    ELF64_ST_TYPE(slot.symbol.st_info) != STT_FUNC ||
-		    !relocation_keeps(generation->relocation, layout_moved(layout, callee)) ||
-		    !stays_read_only(image, (struct address_range){slot.place,
-								   slot.place + sizeof(uint64_t)}))
+		    !relocation_keeps(generation->relocation, layout_moved(layout, callee)))
 			continue;
 		vec_push(&patches->slots, (struct patch_site){slot.place, callee->address});
 		if (!patch_table_virtual(patches, callee->address))

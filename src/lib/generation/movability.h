@@ -10,6 +10,7 @@ struct function_facts {
 	uint16_t entered;       /* bit N: execution can arrive N bytes in, other than in sequence */
 	bool holds_table;       /* a jump table's address may stay in a register during a call */
 	bool has_labels_in_data; /* as absolute addresses, other than a switch's */
+	bool begins_transaction;
 	bool is_in_vtable;
 	bool is_pointed_to; /* by anything but a vtable */
 };

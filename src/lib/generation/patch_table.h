@@ -31,7 +31,7 @@ struct patch_table {
 	VEC(struct address_range) pinned; /* ascending; see patch_table_pins() */
 	VEC(struct patch_site) virtuals;  /* ascending; see patch_table_virtual() */
 	/*
-	 * Ascending: the read-only words that may be pointed at the new code, each with the
+	 * Ascending: the words that may be pointed at the new code, each with the
 	 * original address that it holds.  Version 1 has none.
 	 */
 	VEC(struct patch_site) slots;

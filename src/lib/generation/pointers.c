@@ -101,21 +101,6 @@ has_packed_relocations(const struct image *image)
 	return image_dynamic(image, RELR_TAG, &unused);
 }
 
-bool
-stays_read_only(const struct image *image, struct address_range range)
-{
-	vec_for_each (segment, &image->segments) {
-		const uint64_t offset = range.start - segment->p_vaddr;
-
-		if ((segment->p_type == PT_GNU_RELRO ||
-		     (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W))) &&
-		    offset < segment->p_memsz &&
-		    range.end - range.start <= segment->p_memsz - offset)
-			return true;
-	}
-	return false;
-}
-
 /* The C++ ABI names vtables _ZTV..., and the ones for use during construction _ZTC.... */
 static void
 mark_vtable(struct slots *slots, const struct image *image, const struct symbol *symbol)
@@ -124,8 +109,7 @@ mark_vtable(struct slots *slots, const struct image *image, const struct symbol 
 
 	if (symbol->type != STT_OBJECT ||
 	    (strncmp(symbol->name, "_ZTV", 4) != 0 && strncmp(symbol->name, "_ZTC", 4) != 0) ||
-	    !stays_read_only(
-		    image, (struct address_range){symbol->address, symbol->address + symbol->size}))
+	    !image_stays_read_only(image, symbol->address, symbol->size))
 		return;
 	for (size_t i = count_up_to(items, slots->in_data.count, place, symbol->address - 1);
 	     i < slots->in_data.count && items[i].place - symbol->address < symbol->size; i++)

@@ -24,7 +24,5 @@ MUST_CHECK bool slots_available(const struct program *program);
 void slots_read(struct slots *slots, const struct program *program);
 void slots_deinit(struct slots *slots);
 
-/* Whether nothing writes there once the program runs. */
-bool stays_read_only(const struct image *image, struct address_range range);
 bool has_packed_relocations(const struct image *image);
 bool symbol_is_in_code(const struct program *program, const struct symbol *symbol);

@@ -34,6 +34,20 @@ compare_keys(const void *a, const void *b)
 	return COMPARE(((const struct operand_key *)a)->key, ((const struct operand_key *)b)->key);
 }
 
+/* With -plt, the new code names a stub's slot in place of the stub. */
+static void
+add_operand(struct function_scan *scan, const struct field *field)
+{
+	const uint64_t slot =
+		field->kind == FIELD_BRANCH
+			? slot_of_stub(scan->relocation->layout->program, field->value)
+			: 0;
+
+	vec_push(&scan->original, (struct operand_key){key_of(field->kind, field->value)});
+	if (slot)
+		vec_push(&scan->original, (struct operand_key){key_of(FIELD_RELATIVE, slot)});
+}
+
 static void
 read_original(struct function_scan *scan)
 {
@@ -47,8 +61,7 @@ read_original(struct function_scan *scan)
 		vec_for_each (field, &line->operands.fields)
 			if (field->kind != FIELD_BRANCH ||
 			    field->value - function->address >= function->size)
-				vec_push(&scan->original,
-					 (struct operand_key){key_of(field->kind, field->value)});
+				add_operand(scan, field);
 	vec_sort(&scan->original, compare_keys);
 }
 
@@ -185,7 +198,11 @@ relocate_code(struct relocation *relocation)
 		for (; fragment; fragment = fragment->next)
 			relocate_fragment(&scan, fragment);
 		if (!layouts_are_equivalent(layout, function))
-			movability_leave(&relocation->movability, function, OBSTACLE_FLOW_DIFFERS);
+			movability_leave(
+				&relocation->movability, function,
+				facts_of(&relocation->movability, function)->begins_transaction
+					? OBSTACLE_TRANSACTION
+					: OBSTACLE_FLOW_DIFFERS);
 	}
 	vec_deinit(&scan.original);
 	listing_deinit(&scan.listing);

@@ -59,6 +59,17 @@ fold_address(const struct decoded_file *code, uint64_t address)
 	}
 }
 
+/* With -plt, a tail call does the jump of its PLT stub itself. */
+static bool
+next_old_control(const struct origin *origin, uint64_t address, const struct instruction *new,
+		 struct instruction *ret)
+{
+	return next_control(origin->code, address, ret) &&
+	       (new->flow != FLOW_INDIRECT_JUMP || ret->flow != FLOW_JUMP ||
+		!slot_of_stub(origin->code->program, ret->target) ||
+		next_control(origin->code, ret->target, ret));
+}
+
 /* Runs both sides from one BAT entry until the layout's side comes to the event. */
 static uint64_t
 run_in_step(const struct origin *origin, struct decoded_file *code, uint64_t new_address,
@@ -68,7 +79,7 @@ run_in_step(const struct origin *origin, struct decoded_file *code, uint64_t new
 
 	for (int i = 0; i < MOST_UNLISTED_CONTROLS; i++) {
 		if (!next_control(code, new_address, &new_control) ||
-		    !next_control(origin->code, old_address, &old_control) ||
+		    !next_old_control(origin, old_address, &new_control, &old_control) ||
 		    new_control.address > event->address ||
 		    !events_agree(&new_control, &old_control))
 			return 0;

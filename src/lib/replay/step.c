@@ -146,15 +146,19 @@ static void
 take_changed_call(struct translator *translator, const struct instruction *call, struct location to,
 		  struct arrival arrival)
 {
+	const uint64_t landing = to.code ? find_landing(translator, to, arrival) : 0;
 	struct instruction stub;
 
-	if (to.code && find_landing(translator, to, arrival) == call->target) {
+	if (landing == call->target) {
 		take_indirect(translator, call->address, to, arrival);
-	} else if (!to.code && next_control(translator->wanted, call->target, &stub) &&
+	} else if ((!to.code ||
+		    (landing && slot_of_stub(translator->wanted->program, call->target))) &&
+		   next_control(translator->wanted, call->target, &stub) &&
 		   stub.flow == FLOW_INDIRECT_JUMP) {
 		move(translator, (struct move){call->address, call->target, MOVE_BRANCH, true});
-		move(translator, (struct move){stub.address, 0, MOVE_BRANCH, false});
-		translator->position = 0;
+		move(translator, (struct move){call->target, stub.address, MOVE_RUN, false});
+		move(translator, (struct move){stub.address, landing, MOVE_BRANCH, false});
+		translator->position = landing;
 	} else {
 		split(translator, SPLIT_DIVERGED);
 	}

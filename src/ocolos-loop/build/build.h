@@ -41,9 +41,10 @@ struct build {
 	unsigned users;   /* objects that map it */
 	uint64_t samples; /* of the catalog's */
 	bool is_taken_on;
-	bool is_foreign;      /* another user may have had a hand in its file or its profile */
-	uint64_t retry_round; /* after a refusal, the round in which to try it again */
-	char *bolt_flags;     /* one a line; NULL until they are needed */
+	bool is_foreign;         /* another user may have had a hand in its file or its profile */
+	uint64_t retry_round;    /* after a refusal, the round in which to try it again */
+	char *bolt_flags;        /* one a line; NULL until they are needed */
+	bool skips_transactions; /* since BOLT has spoilt one */
 
 	struct choice kept;   /* ORIGINAL_LAYOUT if there is none */
 	struct choice wanted; /* what its processes should run now */

@@ -66,6 +66,8 @@ find_bolt_flags(struct build *build, const struct tools *tools)
 	command_add(&command, tools->swap, "--bolt-flags", original);
 	if (tools->bolt_release)
 		command_add_format(&command, "--bolt-release=%ld", tools->bolt_release);
+	if (!build->skips_transactions)
+		command_add(&command, "--try-transactions");
 	return build->bolt_flags || command_run(&command, &build->bolt_flags);
 }
 
@@ -85,9 +87,8 @@ relayout_take_on(struct build *build, const struct tools *tools, int mapped_file
 	return fail_context("cannot lay out '%s'", build->name);
 }
 
-bool
-relayout_make(struct build *build, const struct tools *tools, const struct options *options,
-	      struct choice *ret)
+static bool
+run_bolt(struct build *build, const struct tools *tools, const struct options *options)
 {
 	char *const *const files = build->files;
 	AUTO_COMMAND command = {.name = "llvm-bolt",
@@ -115,8 +116,35 @@ relayout_make(struct build *build, const struct tools *tools, const struct optio
 	vec_for_each (option, &options->bolt_options)
 		command_add(&command, *option);
 	unlink(files[FILE_NEW_LAYOUT]);
-	*ret = choice_of_file(files[FILE_NEW_LAYOUT]);
 	return command_run(&command, NULL);
+}
+
+/* A file that cannot be read is for ocolos-swap to explain. */
+static bool
+has_broken_transaction(const struct build *build)
+{
+	AUTO(program_deinit) struct program original = {0};
+	AUTO(layout_deinit) struct layout bolted = {0};
+
+	return program_open(&original, build->files[FILE_ORIGINAL]) &&
+	       layout_open(&bolted, build->files[FILE_NEW_LAYOUT], &original) &&
+	       bolt_broke_transaction(&bolted);
+}
+
+bool
+relayout_make(struct build *build, const struct tools *tools, const struct options *options,
+	      struct choice *ret)
+{
+	*ret = choice_of_file(build->files[FILE_NEW_LAYOUT]);
+	if (!run_bolt(build, tools, options))
+		return false;
+	if (build->skips_transactions || !has_broken_transaction(build))
+		return true;
+	/* A swap would leave that function, but the file should also be fit to start. */
+	build->skips_transactions = true;
+	free(build->bolt_flags);
+	build->bolt_flags = NULL;
+	return run_bolt(build, tools, options);
 }
 
 /* Unlike a generation, a started program has no old code to catch a pointer that was missed. */

@@ -69,7 +69,8 @@ want_slots(struct switchover *switchover)
 			vec_push(&switchover->wanted.slots,
 				 (struct redirect){.address = address,
 						   .target = moved->target +
-							     switchover->generation->code.start});
+							     switchover->generation->code.start,
+						   .original = site->target + bias});
 	}
 	return true;
 }
@@ -107,18 +108,30 @@ change_jumps(const struct switchover *switchover)
 }
 
 static void
+change_slot(const struct switchover *switchover, uint64_t address, uint64_t from, uint64_t to)
+{
+	const struct object *const object = switchover->object;
+	struct change *const change = add_change(switchover, address, &to, sizeof(to));
+
+	change->expected = from;
+	change->is_writable =
+		!image_stays_read_only(object_pristine(object), address - object->bias, sizeof(to));
+}
+
+static void
 change_slots(const struct switchover *switchover)
 {
 	const struct redirect_list *const present = &switchover->present->slots;
 
 	vec_for_each (slot, present)
 		if (!redirect_by_address(&switchover->wanted.slots, slot->address))
-			add_change(switchover, slot->address, &slot->original, sizeof(uint64_t));
+			change_slot(switchover, slot->address, slot->target, slot->original);
 	vec_for_each (slot, &switchover->wanted.slots) {
 		const struct redirect *const old = redirect_by_address(present, slot->address);
 
 		if (!old || old->target != slot->target)
-			add_change(switchover, slot->address, &slot->target, sizeof(uint64_t));
+			change_slot(switchover, slot->address, old ? old->target : slot->original,
+				    slot->target);
 	}
 	switchover->patch->slots += switchover->wanted.slots.count;
 }
@@ -166,6 +179,7 @@ list_spans(struct patch *patch)
 							      .object = change->object});
 		struct span *const span = &vec_last(&patch->spans);
 		span->size = change->address + change->size - span->address;
+		span->is_writable |= change->is_writable;
 	}
 }
 
@@ -195,20 +209,36 @@ change_around(const struct patch *patch, uint64_t pc)
 											    : NULL;
 }
 
-/* A library that was loaded again at the same address has lost its redirects. */
+/*
+ * A library that was loaded again at the same address has lost its redirects.  What the process may
+ * write is brought up to date instead.
+ */
 static bool
-is_as_prepared(const struct patch *patch, const struct process *process, const struct span *first)
+is_as_prepared(struct patch *patch, const struct process *process, const struct span *first)
 {
+	const bool is_executable = first->object == process->executable;
 	uint8_t live[PAGE_BYTES];
 
-	if (first->object == process->executable)
-		return true;
 	for (const struct span *span = first;
-	     span <= &vec_last(&patch->spans) && span->object == first->object; span++)
-		if (!process_read(process, span->address, live, span->size) ||
-		    memcmp(live, patch->bytes.data + span->offset, span->size) != 0)
+	     span <= &vec_last(&patch->spans) && span->object == first->object; span++) {
+		uint8_t *const prepared = patch->bytes.data + span->offset;
+
+		if (span->is_writable) {
+			if (!process_read(process, span->address, prepared, span->size))
+				return false;
+		} else if (!is_executable &&
+			   (!process_read(process, span->address, live, span->size) ||
+			    memcmp(live, prepared, span->size) != 0)) {
 			return false;
-	return object_is_mapped(process, first->object);
+		}
+	}
+	return is_executable || object_is_mapped(process, first->object);
+}
+
+static bool
+was_taken_over(const struct change *change, const uint8_t *now)
+{
+	return change->is_writable && memcmp(now, &change->expected, change->size) != 0;
 }
 
 /* Makes the changes that are not blocked, and keeps the rest. */
@@ -228,15 +258,17 @@ write_spans(struct patch *patch, const struct process *process, pid_t traced)
 		for (; next < patch->changes.count &&
 		       changes[next].address < span->address + span->size;
 		     next++) {
-			if (span->object == patch->unloaded)
+			uint8_t *const place = bytes + (changes[next].address - span->address);
+
+			if (span->object == patch->unloaded ||
+			    was_taken_over(&changes[next], place))
 				continue;
 			if (changes[next].blocked) {
 				changes[next].blocked = false;
 				changes[kept++] = changes[next];
 				continue;
 			}
-			memcpy(bytes + (changes[next].address - span->address), changes[next].bytes,
-			       changes[next].size);
+			memcpy(place, changes[next].bytes, changes[next].size);
 			changed = true;
 		}
 		if (changed &&
@@ -264,7 +296,7 @@ copy_next_page(void *context)
 	const struct patch *const patch = applying->patch;
 	const struct span *const span = &patch->spans.items[applying->copied++];
 
-	return (span->object != applying->process->executable ||
+	return (span->object != applying->process->executable || span->is_writable ||
 		process_write(applying->process, span->address, patch->bytes.data + span->offset,
 			      1)) &&
 	       applying->copied < patch->spans.count;

@@ -7,6 +7,8 @@ struct change {
 	uint64_t address;
 	const struct object *object;
 	uint8_t bytes[sizeof(uint64_t)], size;
+	uint64_t expected;        /* of a slot: what it was found to hold */
+	bool is_writable;         /* so the process may have changed it since */
 	bool covers_instructions; /* so a thread may be between two of them */
 	bool blocked;             /* one is */
 };
@@ -16,6 +18,7 @@ struct span {
 	uint64_t address;
 	const struct object *object;
 	size_t size, offset; /* in the patch's bytes */
+	bool is_writable;
 };
 
 struct patch {

@@ -162,6 +162,27 @@ scan_segment(const struct scan *scan, const Elf64_Phdr *segment)
 	return true;
 }
 
+/* Under lazy binding they lie among the variables, where no other word may be touched. */
+static bool
+scan_writable_plt_slots(const struct scan *scan)
+{
+	struct relocation_reader reader = relocation_reader_over(scan->file, RELOCATIONS_OF_PLT);
+
+	for (struct dynamic_relocation entry; relocation_reader_next(&reader, &entry);) {
+		struct redirect slot = {.address = entry.place + scan->object->bias};
+
+		if (entry.symbol.st_shndx == SHN_UNDEF ||
+		    ELF64_ST_TYPE(entry.symbol.st_info) != STT_FUNC ||
+		    image_stays_read_only(scan->file, entry.place, sizeof(slot.target)))
+			continue;
+		if (!process_read(scan->process, slot.address, &slot.target, sizeof(slot.target)))
+			return false;
+		if (generation_at(scan, slot.target))
+			vec_push(&scan->found->slots, slot);
+	}
+	return true;
+}
+
 /* Where the file holds no value, its relocation says what the dynamic linker put there. */
 static void
 apply_relocations(const struct scan *scan, enum relocation_table table)
@@ -246,6 +267,8 @@ redirects_read(struct redirects *redirects, const struct process *process, struc
 		    !scan_segment(&scan, segment))
 			return false;
 	}
+	if (scan.generations.end && !scan_writable_plt_slots(&scan))
+		return false;
 	vec_sort(&redirects->slots, compare_addresses);
 	apply_relocations(&scan, RELOCATIONS_OF_DATA);
 	apply_relocations(&scan, RELOCATIONS_OF_PLT);

@@ -1,7 +1,7 @@
 /*
  * What leads from an object into its generations: jumps at the entries of its functions, and slots
- * of its vtables.  They are our only changes to it, and the only record of which generation runs.
- * Any mixture of them is a valid program.
+ * of its vtables and its PLT.  They are our only changes to it, and the only record of which
+ * generation runs.  Any mixture of them is a valid program.
  */
 #pragma once
 

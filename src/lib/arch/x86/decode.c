@@ -114,7 +114,7 @@ classify(const ZydisDecodedInstruction *decoded, uint64_t address, struct instru
 		.flow = (uint8_t)flow_of(decoded),
 		.kind = (uint8_t)kind_of(decoded->mnemonic),
 	};
-	if (ret->flow != FLOW_NEXT && decoded->raw.imm[0].is_relative)
+	if (decoded->raw.imm[0].is_relative)
 		ret->target = instruction_end(ret) + decoded->raw.imm[0].value.u;
 	if (ret->flow == FLOW_CONDITIONAL)
 		ret->condition = condition_of(decoded->opcode);

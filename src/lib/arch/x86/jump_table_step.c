@@ -131,7 +131,8 @@ step_decode(struct bytes code, uint64_t address, struct stepper *ret)
 		.destination = NO_REGISTER, .source = NO_REGISTER, .addend = NO_REGISTER};
 	if (!insn_decode(code, address, &ret->instruction))
 		return false;
-	if (ret->instruction.kind == INSN_NOP || ret->instruction.target)
+	if (ret->instruction.kind == INSN_NOP ||
+	    (ret->instruction.target && ret->instruction.flow != FLOW_NEXT))
 		return true;
 	if (!ZYAN_SUCCESS(
 		    ZydisDecoderDecodeFull(decoder(), code.data, code.size, &decoded, operands)))

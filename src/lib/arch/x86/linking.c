@@ -27,18 +27,24 @@ plt_stub_size(struct bytes section)
 }
 
 bool
-plt_stub_slot(struct bytes stub, uint64_t address, uint64_t *ret)
+branch_slot(struct bytes code, uint64_t address, enum flow flow, uint64_t *ret)
 {
-	const size_t skip = entry_marker_length(stub);
-	struct instruction jump;
+	struct instruction branch;
 	struct operands operands;
 
-	if (!insn_decode_operands(bytes_after(stub, skip), address + skip, &jump, &operands) ||
-	    jump.flow != FLOW_INDIRECT_JUMP || !operands.fields.count ||
-	    operands.fields.items[0].kind != FIELD_RELATIVE)
+	if (!insn_decode_operands(code, address, &branch, &operands) || branch.flow != flow ||
+	    !operands.fields.count || operands.fields.items[0].kind != FIELD_RELATIVE)
 		return false;
 	*ret = operands.fields.items[0].value;
 	return true;
+}
+
+bool
+plt_stub_slot(struct bytes stub, uint64_t address, uint64_t *ret)
+{
+	const size_t skip = entry_marker_length(stub);
+
+	return branch_slot(bytes_after(stub, skip), address + skip, FLOW_INDIRECT_JUMP, ret);
 }
 
 enum reloc_kind

@@ -141,7 +141,7 @@ scan_line(const struct function_scan *within, const struct listed_instruction *l
 	traits->may_return |= instruction->flow == FLOW_RETURN;
 	traits->may_pass_rtld_next |= listing_passes_minus_one(&within->listing, line);
 	if (instruction->kind == INSN_BEGIN_TRANSACTION)
-		movability_leave(scan->movability, function, OBSTACLE_TRANSACTION);
+		facts_of(scan->movability, function)->begins_transaction = true;
 	/* An interrupted system call resumes at its own instruction. */
 	if (instruction->kind == INSN_SYSTEM_CALL)
 		scan_enter(scan, function, instruction->address);

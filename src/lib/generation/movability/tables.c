@@ -97,7 +97,7 @@ is_provable(const struct scan *scan, const struct data_table *table)
 	const struct address_range range = {table->first_use->address,
 					    table->slots_end[-1].place + sizeof(uint64_t)};
 
-	return stays_read_only(&scan->program->image, range) &&
+	return image_stays_read_only(&scan->program->image, range.start, range.end - range.start) &&
 	       labels_stay_private(scan, range, table->first_use, table->uses_end);
 }
 
