@@ -29,6 +29,10 @@ static const char *const recommended[] = {
 	"-split-functions",
 	"-split-all-cold",
 	"-split-eh",
+	/* This packs the functions closer, and spares BOLT the assembling of each for its size. */
+	"-use-compact-aligner=0",
+	"-align-functions=16",
+	"-align-functions-max-bytes=4",
 };
 
 /* Lists of words.  A final '*' matches any ending.  These are safe with any value. */
