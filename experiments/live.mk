@@ -4,7 +4,8 @@
 ## live: live swaps against offline BOLT, on each stock server (30 minutes)
 ## live-SERVER-LOAD: one row of that, such as live-redis-16
 ## workload-change: the loop against offline layouts, as MariaDB's reads turn to writes (12 minutes)
-## first-swap: the time to MariaDB's first swap with every CPU busy (1 minute)
+## first-swap: the time to MariaDB's first swap with every CPU busy (3 minutes)
+## restarts: the time until a restarted server has its layout again (2 minutes)
 ## connections: what 20 and 200 PostgreSQL connections cost (2 minutes)
 
 ROWS = mysql-oltp_read_only mariadb-oltp_read_only postgresql-open postgresql-reconnect redis-16 \
@@ -17,7 +18,7 @@ WRITES = oltp_write_only
 server_of = $(firstword $(subst -, ,$(1)))
 load_of = $(lastword $(subst -, ,$(1)))
 
-.PHONY: demo live workload-change first-swap connections
+.PHONY: demo live workload-change first-swap restarts connections
 
 $(OUT)/alternate: live/alternate.c
 	@mkdir -p $(@D)
@@ -34,7 +35,7 @@ $(OUT)/live/%/done: | tools
 live-%: $(OUT)/live/%/done $(OUT)/alternate
 	rm -f $(<D)/pauses
 	live/measure $(call server_of,$*) $(<D) $(call load_of,$*) $(REPLICAS) \
-		{live,offline}-$(call load_of,$*) >$(<D)/bursts
+		{live,offline,started}-$(call load_of,$*) >$(<D)/bursts
 	@live/row $(<D) $(call load_of,$*)
 
 live: $(addprefix live-,$(ROWS))
@@ -52,7 +53,10 @@ workload-change: $(OUT)/workload-change/done $(OUT)/alternate
 	@echo "the plot is $(OUT)/$@.svg"
 
 first-swap: | tools
-	@live/first-swap mariadb
+	@for _ in 1 2 3 4 5; do live/first-swap mariadb; done
+
+restarts: | tools $(OUT)/mysql
+	@for server in mysql mariadb postgresql; do live/restarts $$server 5; done
 
 connections: | tools
 	@live/connections 20 200

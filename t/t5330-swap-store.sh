@@ -127,6 +127,16 @@ test_expect_success ATTACH,BOLT22 'processes that lie alike share a file, unless
 	hazards_run app.gen1.so && test "$(inode)" != "$first" && finish_target
 '
 
+test_expect_success ATTACH,BOLT22 'a process that lies elsewhere gets a stored file shifted, as if made for it' '
+	start_victim pie && swap "$layouts/c1" && first=$(reported file) && finish_target &&
+	start_target setarch -R "$app/app" && swap_without_original "$layouts/c1" &&
+	victim_runs app.gen1.so && ! cmp -s "$first" "$(reported file)" &&
+	bias=$(sed -n "/\/app$/{s/-.*//p;q}" "/proc/$pid/maps") &&
+	address=$(sed -n "/app.gen1.so$/{s/-.*//p;q}" "/proc/$pid/maps") &&
+	make-generation "$app/app" "$layouts/c1" "0x$bias" "0x$address" afresh >plan &&
+	cmp afresh "$(reported file)" && finish_target
+'
+
 # siblings.c, with a chain of calls through 200 pages.  The way into it is its coldest function.
 build_workers() {
 	for i in $(seq 200); do

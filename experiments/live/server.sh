@@ -59,10 +59,14 @@ work_done() {
 	echo $(($(od -An -tu8 -N8 "$counter" 2>/dev/null || :) + 0))
 }
 
-# launch FILE: runs a copy of FILE, under the stock file's name, on $dir/data.  Sets worker.
+# launch FILE: runs a copy of FILE, under the stock file's name, on $dir/data.  Sets copy and worker.
 launch() {
-	local copy=$dir/${stock##*/}
+	copy=$dir/${stock##*/}
 	install -m 755 "$1" "$copy"
+	run_copy
+}
+
+run_copy() {
 	counter=$dir/count
 	(pin && { [ -z "$is_own_client" ] || counting; } && serve "$copy") >"$dir/output" 2>&1 &
 	worker=$! driver=$!

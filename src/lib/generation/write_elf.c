@@ -7,9 +7,10 @@
 #include "lib/bolt/generation_note.h"
 #include "lib/elf/build.h"
 #include "lib/elf/note.h"
+#include "lib/generation/generation_file.h"
 #include "lib/generation/relocate.h"
 
-enum { SEGMENT_COUNT = 7, BUILD_ID_BYTES = 20, MOST_SECTIONS = 1000 };
+enum { SEGMENT_COUNT = 7, MOST_SECTIONS = 1000 };
 
 struct writer {
 	const struct generation *generation;
@@ -77,7 +78,7 @@ write_first_page(struct writer *writer)
 
 	buffer_extend(writer->out, sizeof(Elf64_Ehdr) + SEGMENT_COUNT * sizeof(Elf64_Phdr));
 	describe_section(writer, "", (Elf64_Shdr){0});
-	buffer_put_note(&note, "GNU", NT_GNU_BUILD_ID, (struct bytes){zeros, BUILD_ID_BYTES});
+	buffer_put_note(&note, "GNU", NT_GNU_BUILD_ID, (struct bytes){zeros, GENERATION_ID_BYTES});
 	writer->build_id = append_section(writer, ".note.gnu.build-id",
 					  (Elf64_Shdr){.sh_type = SHT_NOTE, .sh_flags = SHF_ALLOC},
 					  buffer_bytes(&note));
@@ -328,39 +329,6 @@ write_headers(struct writer *writer)
 	write_program_headers(writer);
 }
 
-/* A hash of the rest.  Its padding marks a generation whose file is lost. */
-static void
-write_build_id(const struct writer *writer)
-{
-	const Elf64_Shdr *note = &writer->sections.items[writer->build_id];
-	uint8_t *id = writer->out->data + note->sh_offset + note->sh_size - BUILD_ID_BYTES;
-	const XXH128_hash_t hash = XXH3_128bits(writer->out->data, writer->out->size);
-
-	memcpy(id, &hash, sizeof(hash));
-	memset(id + sizeof(hash), 0x0c, BUILD_ID_BYTES - sizeof(hash));
-}
-
-bool
-generation_file_is_whole(const struct image *file)
-{
-	AUTO(buffer_deinit) struct buffer copy = {0};
-
-	if (file->build_id.size != BUILD_ID_BYTES)
-		return false;
-	buffer_put(&copy, file->file.data, file->file.size);
-	memset(copy.data + (file->build_id.data - file->file.data), 0, BUILD_ID_BYTES);
-	const XXH128_hash_t hash = XXH3_128bits(copy.data, copy.size);
-	return memcmp(file->build_id.data, &hash, sizeof(hash)) == 0;
-}
-
-uint64_t
-generation_file_mapped_size(const struct image *file)
-{
-	const struct section *last = image_section_by_type(file, SHT_DYNAMIC);
-
-	return last && image_is_generation(file) ? last->header.sh_offset + PAGE_BYTES : 0;
-}
-
 static bool
 check_placement(const struct generation *generation, const struct placement *placement)
 {
@@ -402,6 +370,7 @@ generation_build(const struct generation *generation, const struct placement *pl
 		return false;
 	write_notes(&writer);
 	write_headers(&writer);
-	write_build_id(&writer);
+	const Elf64_Shdr *const note = &writer.sections.items[writer.build_id];
+	generation_file_seal(out, note->sh_offset + note->sh_size - GENERATION_ID_BYTES);
 	return true;
 }

@@ -8,9 +8,3 @@
  * nothing in it is ever written.
  */
 uint64_t generation_mapped_size(const struct generation *generation, bool huge);
-
-/* The same for a file that has been written; 0 if it is no generation. */
-uint64_t generation_file_mapped_size(const struct image *file);
-
-/* Whether the file has the hash that its build-id states, which a crash of the host can undo. */
-bool generation_file_is_whole(const struct image *file);

@@ -4,6 +4,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/bolt/generation_note.h"
+#include "lib/generation/generation_file.h"
 #include "lib/generation/write_elf.h"
 #include "ocolos-swap/load/huge_pages.h"
 #include "ocolos-swap/load/lookup/dynamic.h"
@@ -20,7 +21,7 @@ struct load {
 	const struct load_options *options;
 	struct store store;
 	struct generation_source source;
-	char *key; /* of the files that would serve */
+	char *key; /* of the files that would serve as they are: the source, and the load bias */
 
 	/* The source: one of these three. */
 	struct object *loaded;
@@ -89,6 +90,12 @@ load_check_process(struct process *process, const struct load_options *options)
 	return !obstacles || fail("%s", obstacles);
 }
 
+static struct build_id_text
+name_of_source(const struct load *load)
+{
+	return build_id_text((struct bytes){load->source.hash, sizeof(load->source.hash)});
+}
+
 static bool
 load_init(struct load *load)
 {
@@ -98,10 +105,7 @@ load_init(struct load *load)
 			       object_path(load->object));
 	load->source = generation_source(load->bolted, object_pristine(load->object),
 					 load->options->huge_pages);
-	load->key = xasprintf(
-		"%s-%" PRIx64,
-		build_id_text((struct bytes){load->source.hash, sizeof(load->source.hash)}).text,
-		load->object->bias);
+	load->key = xasprintf("%s-%" PRIx64, name_of_source(load).text, load->object->bias);
 	return true;
 }
 
@@ -142,6 +146,21 @@ take_shared(const struct image *file, uint64_t address, void *context)
 	       generation_is_from(file, load->source) && generation_file_is_whole(file);
 }
 
+/* A restarted process has another load address, and need not wait for the analysis. */
+static bool
+take_shifted(const struct image *file, uint64_t address, void *context)
+{
+	struct load *const load = context;
+	AUTO(generation_note_deinit) struct generation_note note = {0};
+
+	if (!generation_note_read(&note, file))
+		return false;
+
+	const uint64_t distance = load->object->bias - note.executable_bias;
+	return take_shared(file, address + distance, load) &&
+	       generation_file_shift(file, distance, &load->file);
+}
+
 static bool
 build(struct load *load)
 {
@@ -166,6 +185,14 @@ build(struct load *load)
 }
 
 static bool
+make_file(struct load *load)
+{
+	return (store_find_shared(&load->store, name_of_source(load).text, take_shifted, load) ||
+		build(load)) &&
+	       store_check_room(&load->store, load->file.size);
+}
+
+static bool
 choose_source(struct load *load)
 {
 	load->size = 0;
@@ -173,8 +200,7 @@ choose_source(struct load *load)
 	if (load->loaded)
 		return true;
 	load->is_shared = store_find_shared(&load->store, load->key, take_shared, load);
-	return (load->is_shared ||
-		(build(load) && store_check_room(&load->store, load->file.size))) &&
+	return (load->is_shared || make_file(load)) &&
 	       map_file_check(load->process, &load->store, load->size);
 }
 

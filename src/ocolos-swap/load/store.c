@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "lib/base/file.h"
+#include "lib/base/text.h"
 #include "lib/base/trusted_dir.h"
 #include "lib/bolt/generation_note.h"
 #include "ocolos-swap/load/store_trim.h"
@@ -324,6 +325,15 @@ store_share(const struct store *store, const char *name, const char *key, uint64
 	(void)!linkat(store->fd, name, store->shared_fd, shared, 0);
 }
 
+static bool
+is_offered_under(const struct store *store, const char *name, const char *key, uint64_t address)
+{
+	AUTO_FREE char *start = xasprintf("%s-", key);
+	AUTO_FREE char *end = shared_name(store, "", address);
+
+	return text_starts_with(text_of(name), start) && text_ends_with(text_of(name), end);
+}
+
 bool
 store_find_shared(const struct store *store, const char *key,
 		  bool (*take)(const struct image *, uint64_t address, void *context),
@@ -332,11 +342,11 @@ store_find_shared(const struct store *store, const char *key,
 	AUTO(close_listing) DIR *listing = open_listing(store->shared_fd, ".");
 
 	for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-		const char *const dash = strrchr(entry->d_name, '-');
+		const char *const name = entry->d_name;
+		const char *const dash = strrchr(name, '-');
 		const uint64_t address = dash ? strtoull(dash + 1, NULL, 16) : 0;
-		AUTO_FREE char *name = shared_name(store, key, address);
 
-		if (strcmp(entry->d_name, name) != 0)
+		if (!is_offered_under(store, name, key, address))
 			continue;
 		AUTO(close_fd)
 		int fd = openat(store->shared_fd, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);

@@ -50,7 +50,7 @@ char *store_unused_name(const struct store *store, const struct process *process
 /* Offers a file to other processes of the same user.  Failing to is no failure. */
 void store_share(const struct store *store, const char *name, const char *key, uint64_t address);
 
-/* Calls `take` on each file that is offered under the key, until it gives true. */
+/* Calls `take` on each file that is offered under KEY or KEY-MORE, until it gives true. */
 bool store_find_shared(const struct store *store, const char *key,
 		       bool (*take)(const struct image *, uint64_t address, void *context),
 		       void *context);
