@@ -20,10 +20,11 @@ for build in '22 clang pie -fuse-ld=lld' '19 clang nopie -fuse-ld=lld' '22 gcc s
 	'
 done
 
+# BOLT 19 loses the size of .text.cold if an empty .text.warm lies at the same address.
 test_expect_success ATTACH,BOLT19,BOLT22 'layouts of every kind, one after the other' '
 	app=$(swap_fixture victim gcc nopie) &&
 	start_target "$app/app" &&
-	for layout in "22 -lite=0 -no-huge-pages=0" "19 -split-strategy=cdsplit" \
+	for layout in "22 -lite=0 -no-huge-pages=0" "19 -split-strategy=cdsplit -align-functions=64" \
 		"22 -split-strategy=randomN -jump-tables=basic" "19 -split-strategy=all -jump-tables=aggressive" \
 		"22 -tail-duplication=aggressive -peepholes=all -align-blocks"; do
 		bolt_evenly "$app/app" ${layout%% *} "victim|area" layout ${layout#* } &&

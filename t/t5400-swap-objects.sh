@@ -39,7 +39,7 @@ test_expect_success ATTACH,BOLT22 'and one of a recovered copy, with no build-id
 '
 
 test_expect_success ATTACH,BOLT22 '--orig names an original that is not found, and only the right one' '
-	ship && start_stock && mv built/app hidden && other=$(host_fixture nopie) &&
+	rm -rf "$OCOLOS_STORE" && ship && start_stock && mv built/app hidden && other=$(host_fixture nopie) &&
 	refuses "lacks symbols or relocations.*--orig" swap built/app.bolt &&
 	refuses "another build" swap --orig "$other/app" built/app.bolt &&
 	cp hidden edited && patch_section edited .text 0 cc &&

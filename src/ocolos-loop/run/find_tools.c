@@ -5,6 +5,7 @@
 
 #include "cli/find_program.h"
 #include "ocolos-loop/run/command.h"
+#include "ocolos-loop/run/watch.h"
 
 enum { OLDEST_BOLT = 19, NEWEST_TRIED_BOLT = 22 };
 
@@ -57,7 +58,8 @@ tools_check_bolt(struct tools *tools)
 	if (!command_run(&command, &output)) {
 		if (failure_kind() == FAILURE_MISSING)
 			return fail("%s; correct --bolt or LLVM_BOLT", failure());
-		say("warning: cannot tell the release of '%s': %s", tools->bolt, failure());
+		if (!watch_ending())
+			say("warning: cannot tell the release of '%s': %s", tools->bolt, failure());
 		return true;
 	}
 
