@@ -6,6 +6,7 @@
 ## workload-change: the loop against offline layouts, as MariaDB's reads turn to writes (12 minutes)
 ## first-swap: the time to MariaDB's first swap with every CPU busy (3 minutes)
 ## restarts: the time until a restarted server has its layout again (2 minutes)
+## under-systemd: the unit, on a hardened PostgreSQL in a private systemd (1 minute, as root)
 ## connections: what 20 and 200 PostgreSQL connections cost (2 minutes)
 
 ROWS = mysql-oltp_read_only mariadb-oltp_read_only postgresql-open postgresql-reconnect redis-16 \
@@ -18,7 +19,7 @@ WRITES = oltp_write_only
 server_of = $(firstword $(subst -, ,$(1)))
 load_of = $(lastword $(subst -, ,$(1)))
 
-.PHONY: demo live workload-change first-swap restarts connections
+.PHONY: demo live workload-change first-swap restarts under-systemd connections
 
 $(OUT)/alternate: live/alternate.c
 	@mkdir -p $(@D)
@@ -57,6 +58,9 @@ first-swap: | tools
 
 restarts: | tools $(OUT)/mysql
 	@for server in mysql mariadb postgresql; do live/restarts $$server 5; done
+
+under-systemd: | tools
+	@live/under-systemd
 
 connections: | tools
 	@live/connections 20 200
