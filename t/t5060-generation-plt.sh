@@ -96,6 +96,13 @@ done <<-EOF
 	22 -fcf-protection -Wl,-z,ibtplt
 EOF
 
+test_expect_success BOLT22,ATTACH 'frames move in and out of calls that skip a stub' '
+	app=$(swap_fixture victim gcc pie -Wl,-z,now) &&
+	bolt_evenly "$app/app" 22 "victim|area" layout -plt=all && start_target "$app/app" &&
+	swap layout && wait_until victim_runs app.gen1.so && test "$(reported frames_moved)" -gt 0 &&
+	swap --rollback && wait_until victim_runs app && finish_target
+'
+
 test_expect_success BOLT22 'a call through the slot of another function is noticed' '
 	objdump -dF --disassemble=calls_all libcalls.bolt | perl -e "
 		my (\$bias, @calls);
