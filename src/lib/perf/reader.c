@@ -121,3 +121,22 @@ perf_reader_losses(const struct perf_reader *reader)
 {
 	return reader->current.losses;
 }
+
+bool
+perf_read_file(const char *path, void (*take)(void *context, const struct perf_record *record),
+	       void *context)
+{
+	struct input *const input = input_create(path);
+	struct perf_record record;
+	bool read;
+
+	if (!input)
+		return false;
+
+	struct perf_reader *const reader = perf_reader_create(input);
+	while ((read = perf_reader_next(reader, &record)) && record.kind != PERF_END)
+		take(context, &record);
+	perf_reader_destroy(reader);
+	input_destroy(input);
+	return read;
+}

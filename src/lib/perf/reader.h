@@ -18,3 +18,8 @@ bool perf_reader_may_wait(const struct perf_reader *reader);
 
 /* Final at PERF_END. */
 struct perf_losses perf_reader_losses(const struct perf_reader *reader);
+
+/* Hands each record of a whole file to `take`. */
+MUST_CHECK bool perf_read_file(const char *path,
+			       void (*take)(void *context, const struct perf_record *record),
+			       void *context);

@@ -18,9 +18,9 @@ struct announced {
 	size_t file; /* in the files of struct cpu_time */
 };
 
-struct announcements {
-	struct announced *items;
-	size_t count, capacity;
+struct tally {
+	struct cpu_time *time;
+	VEC(struct announced) announcements;
 };
 
 static struct ticks
@@ -54,11 +54,11 @@ file_named(struct cpu_time *time, struct text path)
 
 /* A child that announced nothing has the addresses of some other process of the service. */
 static const struct announced *
-announced_at(const struct announcements *announcements, int32_t pid, uint64_t address)
+announced_at(const struct tally *tally, int32_t pid, uint64_t address)
 {
 	const struct announced *found = NULL;
 
-	vec_for_each (next, announcements)
+	vec_for_each (next, &tally->announcements)
 		if (address >= next->range.start && address < next->range.end &&
 		    (next->pid == pid || !found || found->pid != pid))
 			found = next;
@@ -66,13 +66,14 @@ announced_at(const struct announcements *announcements, int32_t pid, uint64_t ad
 }
 
 static void
-take_record(struct cpu_time *time, struct announcements *announcements,
-	    const struct perf_record *record)
+take_record(void *context, const struct perf_record *record)
 {
+	struct tally *const tally = context;
+	struct cpu_time *const time = tally->time;
 	const struct perf_mapping *const mapping = &record->mapping;
 
 	if (record->kind == PERF_MAPPING)
-		vec_push(announcements,
+		vec_push(&tally->announcements,
 			 (struct announced){mapping->pid,
 					    {mapping->start, mapping->start + mapping->length},
 					    file_named(time, mapping->path)});
@@ -80,29 +81,10 @@ take_record(struct cpu_time *time, struct announcements *announcements,
 		return;
 
 	const struct announced *const place =
-		announced_at(announcements, record->sample.pid, sample_origin(&record->sample));
+		announced_at(tally, record->sample.pid, sample_origin(&record->sample));
 	time->samples++;
 	if (place)
 		time->files.items[place->file].share++;
-}
-
-static bool
-count_samples(struct cpu_time *time, const char *recording)
-{
-	AUTO_FREE struct announcements announcements = {0};
-	struct input *const input = input_create(recording);
-	struct perf_record record;
-	bool read;
-
-	if (!input)
-		return false;
-
-	struct perf_reader *const reader = perf_reader_create(input);
-	while ((read = perf_reader_next(reader, &record)) && record.kind != PERF_END)
-		take_record(time, &announcements, &record);
-	perf_reader_destroy(reader);
-	input_destroy(input);
-	return read;
 }
 
 static int
@@ -126,7 +108,10 @@ cpu_time_measure(struct cpu_time *time, const struct sampler *sampler, double se
 	time->busy_cpus = all / (double)sysconf(_SC_CLK_TCK) / (watch_clock() - began);
 	time->kernel_share = all > 0 ? system / all : 0;
 
-	if (!count_samples(time, sampler->recording))
+	struct tally tally = {time};
+	const bool counted = perf_read_file(sampler->recording, take_record, &tally);
+	vec_deinit(&tally.announcements);
+	if (!counted)
 		return false;
 	vec_for_each (file, &time->files)
 		file->share *= (1 - time->kernel_share) / fmax(1, (double)time->samples);

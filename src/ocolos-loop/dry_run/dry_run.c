@@ -70,7 +70,7 @@ examine(struct forecast *forecast, const struct file_time *file, struct build *b
 {
 	struct loop *const loop = forecast->loop;
 	const struct member *const user = roster_user(&loop->roster, build);
-	AUTO_FREE char *root = user->is_contained ? xasprintf("/proc/%d/root", user->pid) : NULL;
+	AUTO_FREE char *root = member_own_root(user);
 	AUTO(prospect_deinit) struct prospect prospect = {0};
 	uint64_t branches = 0;
 

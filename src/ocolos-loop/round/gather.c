@@ -68,7 +68,7 @@ convert(struct loop *loop, struct turn *turn, size_t half)
 	if (turn->outcome != TURN_OPEN || !user)
 		return;
 
-	AUTO_FREE char *root = user->is_contained ? xasprintf("/proc/%d/root", user->pid) : NULL;
+	AUTO_FREE char *root = member_own_root(user);
 	if (!profile_add_recording(turn->build, &loop->tools, loop->sampler.recording, root, half,
 				   &turn->branches[half]))
 		turn_fail(loop, turn);

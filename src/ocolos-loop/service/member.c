@@ -172,3 +172,9 @@ witness_holds(const struct member *member, const struct witness *witness)
 
 	return read_word(member, witness->address, &bytes) && bytes == witness->bytes;
 }
+
+char *
+member_own_root(const struct member *member)
+{
+	return member->is_contained ? xasprintf("/proc/%d/root", member->pid) : NULL;
+}

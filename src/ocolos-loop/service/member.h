@@ -71,3 +71,6 @@ void witness_take(const struct member *member, struct object *object, const char
 
 /* Whether those bytes are in the process's text. */
 bool witness_holds(const struct member *member, const struct witness *witness);
+
+/* The path by which we reach its file system, to be freed; NULL if that is ours. */
+char *member_own_root(const struct member *member);

@@ -38,10 +38,15 @@ sample_origin(const struct perf_sample *sample)
 }
 
 static void
-count(const struct roster *roster, const struct perf_sample *sample)
+count(void *context, const struct perf_record *record)
 {
-	struct build *const build = place(roster, sample->pid, sample_origin(sample));
+	const struct roster *const roster = context;
 
+	if (record->kind != PERF_SAMPLE)
+		return;
+
+	struct build *const build =
+		place(roster, record->sample.pid, sample_origin(&record->sample));
 	roster->catalog->samples++;
 	if (build)
 		build->samples++;
@@ -58,21 +63,8 @@ fade(struct catalog *catalog)
 bool
 shares_add(const struct roster *roster, const char *recording)
 {
-	struct input *const input = input_create(recording);
-	struct perf_record record;
-	bool read;
-
-	if (!input)
-		return false;
 	fade(roster->catalog);
-
-	struct perf_reader *const reader = perf_reader_create(input);
-	while ((read = perf_reader_next(reader, &record)) && record.kind != PERF_END)
-		if (record.kind == PERF_SAMPLE)
-			count(roster, &record.sample);
-	perf_reader_destroy(reader);
-	input_destroy(input);
-	return read;
+	return perf_read_file(recording, count, (void *)roster);
 }
 
 bool
