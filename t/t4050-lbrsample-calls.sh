@@ -28,12 +28,37 @@ test_expect_success ATTACH,BREAKPOINTS 'or is let go, and never stirs' '
 	stops letting-go
 '
 
+# samples_across KIND: how many enter before_KIND, and then after_KIND.
+samples_across() {
+	grep -c "/0x$(address_of "$app/app" "after_$1")/.*/0x$(address_of "$app/app" "before_$1")/" samples
+}
+
+test_expect_success ATTACH,BREAKPOINTS 'a burst goes on after a plain call, and after no other' '
+	start_calls serve && sample --branches 50000 &&
+	test_number $((100 * $(samples_across plain) / $(count_samples))) ">=" 25 &&
+	test "$(samples_across masking)" -eq 0 &&
+	perf2fdata -o profile samples && test_grep " 1 after_plain/1 0 0 [1-9]" profile && finish_target
+'
+
+test_expect_success ATTACH,BREAKPOINTS 'a thread that stays in the call is free before its burst is written' '
+	start_calls linger && rm -f samples && mkfifo samples && test_when_finished "rm samples" &&
+	spawn sh -c "exec lbrsample --overhead 50 --pid $pid 1<>samples 7>&- 8<&-" &&
+	test_when_finished "kill -KILL $spawned" &&
+	is_blocked() { grep -qs "^1 0x1 " "/proc/$spawned"/task/*/syscall; } && wait_until is_blocked &&
+	! grep "^TracerPid:.[^0]" "/proc/$pid"/task/*/status && finish_target
+'
+
 for mode in recv write timer catches blocks sigwait; do
 	test_expect_success ATTACH,PERF_EVENTS "a target that does '$mode' notices nothing" '
 		start_calls "$mode" && sample --depth 16 --branches 5000 &&
-		test_grep ! "by interrupts" summary && finish_target
+		test_grep ! "by interrupts" summary &&
+		sample --depth 16384 --branches 500000 && finish_target
 	'
 done
+
+test_expect_success ATTACH,BREAKPOINTS 'nor one whose calls are being followed when samplers are killed' '
+	start_calls serve && test_number "$(kill_at_random 30)" ">=" 1 && finish_target
+'
 
 for mode in catches blocks; do
 	test_expect_success ATTACH,PERF_EVENTS "nor one that does '$mode' when samplers are killed" '

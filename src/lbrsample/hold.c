@@ -66,7 +66,7 @@ await_tripwire(struct hold *hold, struct habits *habits)
 	const uint64_t start = clock_now();
 
 	while (tracee_wait(tracee, clock_now() + WATCH_INTERVAL) == TRACEE_RUNNING &&
-	       clock_now() - start < PATIENCE && habits->last_seen_fragile < start)
+	       clock_now() - hold->began < PATIENCE && habits->last_seen_fragile < start)
 		habits_find_running(habits, tracee->tid, tracee->tid);
 	if (tracee->state == TRACEE_RUNNING)
 		tracee_disarm(tracee);
@@ -92,12 +92,21 @@ interrupt_if_safe(struct hold *hold, struct habits *habits)
 	tracee_wait(tracee, clock_now() + INTERRUPT_PATIENCE);
 }
 
+/* `queued` is what own_queued_time() gave before the wait. */
+static void
+note_stop(struct hold *hold, uint64_t queued)
+{
+	hold->since = clock_now() - STOPPING_TIME;
+	if (hold->tracee.state == TRACEE_HELD)
+		hold->since -= own_queued_time(hold) - queued;
+}
+
 int
 hold_begin(struct hold *hold, pid_t tid, uint64_t period, struct habits *habits)
 {
 	struct tracee *const tracee = &hold->tracee;
 
-	*hold = (struct hold){.period = period};
+	*hold = (struct hold){.began = clock_now(), .period = period};
 	urgent_begin(&hold->urgency);
 
 	const uint64_t queued = own_queued_time(hold);
@@ -116,9 +125,7 @@ hold_begin(struct hold *hold, pid_t tid, uint64_t period, struct habits *habits)
 		tripwire_say_fallback();
 		interrupt_if_safe(hold, habits);
 	}
-	hold->since = clock_now() - STOPPING_TIME;
-	if (tracee->state == TRACEE_HELD)
-		hold->since -= own_queued_time(hold) - queued;
+	note_stop(hold, queued);
 	return 0;
 }
 
@@ -135,6 +142,45 @@ bool
 hold_is_at_first_tick(const struct hold *hold)
 {
 	return tripwire_cpu_time(&hold->tracee.tripwire) < 2 * hold->period;
+}
+
+uint64_t
+hold_length(const struct hold *hold)
+{
+	const bool is_held = hold->tracee.state == TRACEE_HELD && hold->since;
+
+	return hold->earlier + (is_held ? clock_now() - hold->since : 0);
+}
+
+/* We stay attached meanwhile, so a transfer is followed only in a thread that never blocks in one.
+ */
+static bool
+may_follow(const struct hold *hold, const struct proc_sleep *call, const struct habits *habits)
+{
+	return hold->tracee.tripped && sleep_is_plain(call) &&
+	       clock_now() - hold->began < PATIENCE &&
+	       (!habits->last_seen_fragile || sleep_interrupt_effect(call) != INTERRUPT_SHORTENS);
+}
+
+bool
+hold_past_call(struct hold *hold, const struct proc_sleep *call, struct habits *habits)
+{
+	struct tracee *const tracee = &hold->tracee;
+
+	if (!may_follow(hold, call, habits))
+		return false;
+
+	const uint64_t queued_before = own_queued_time(hold);
+	if (!tracee_stop_after_call(tracee, call))
+		return false;
+
+	/* The thread may have taken our CPU as soon as it was free. */
+	const uint64_t queued = own_queued_time(hold);
+	hold->earlier += clock_now() - hold->since - (queued - queued_before);
+	await_tripwire(hold, habits);
+	note_stop(hold, queued);
+	return hold_is_in_user_code(hold) && tracee->regs.rip == call->pc &&
+	       tracee->regs.rsp == call->sp;
 }
 
 static bool
@@ -156,11 +202,11 @@ hold_end(struct hold *hold)
 		tracee_avoid_restart_syscall(tracee);
 
 	/* The thread may take our CPU as soon as it is free, so the clock is read first. */
-	const uint64_t held = is_held && hold->since ? clock_now() - hold->since : 0;
+	const uint64_t held = hold_length(hold);
 
 	tracee_release(tracee);
 	urgent_end(&hold->urgency);
 	hold->ticks = MAX(hold->ticks + tripwire_cpu_time(&tracee->tripwire) / hold->period,
-			  tracee->tripped);
+			  tracee->tripped || hold->earlier);
 	return held;
 }

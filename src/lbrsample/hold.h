@@ -23,8 +23,10 @@ bool habits_find_running(struct habits *habits, pid_t pid, pid_t tid);
 struct hold {
 	struct tracee tracee;
 	struct urgency urgency;
-	uint64_t since;
-	uint64_t ticks; /* how often the thread was looked at; valid after hold_end() */
+	uint64_t began;   /* when it was attached */
+	uint64_t since;   /* of the present stop */
+	uint64_t earlier; /* the length of those before it */
+	uint64_t ticks;   /* how often the thread was looked at; valid after hold_end() */
 	uint64_t period;
 };
 
@@ -40,7 +42,16 @@ bool hold_is_in_user_code(const struct hold *hold);
 bool hold_is_at_first_tick(const struct hold *hold);
 
 /*
- * Lets the thread go, and returns the nanoseconds for which it was held.  One that never stopped is
+ * Lets the thread make the system call that lies ahead, and says whether it is held again where
+ * that returns.  If not it may be in any state, so only hold_end() can follow.
+ */
+bool hold_past_call(struct hold *hold, const struct proc_sleep *call, struct habits *habits);
+
+/* The nanoseconds for which it has been held so far. */
+uint64_t hold_length(const struct hold *hold);
+
+/*
+ * Lets the thread go, and returns the nanoseconds for which it was held.  One that did not stop is
  * left as TRACEE_RUNNING: return from tracer_run() to be rid of it.
  */
 uint64_t hold_end(struct hold *hold);

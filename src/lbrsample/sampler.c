@@ -20,6 +20,7 @@ enum { IDLE_LOOK_INTERVAL = 10 * MILLISECOND };
 enum { MOST_REFUSALS = 20 };
 /* A process that we cannot sample is tried again after this long. */
 static const uint64_t REFUSAL_TIME = 5 * SECOND;
+enum { MOST_CALLS_FOLLOWED = 4 };
 enum { MOST_REHEARSALS = 8, BRANCHES_PER_NEW_BLOCK = 64 };
 
 struct sampler {
@@ -34,7 +35,8 @@ struct sampler {
 	struct emulator *emulator;
 	struct burst burst;
 	unsigned refusals;
-	bool is_attached; /* to a thread that did not stop */
+	bool is_attached;              /* to a thread that did not stop */
+	struct announced *unpublished; /* whose burst waits until that thread is free */
 };
 
 static uint64_t
@@ -110,6 +112,27 @@ note_hold(struct sampler *sampler, const struct tracee *tracee, uint64_t held)
 	summary->longest_hold = MAX(summary->longest_hold, held);
 }
 
+/* If bursts ended at system calls, the code just after one would be seen far too seldom. */
+static void
+follow_calls(struct sampler *sampler, struct thread *thread, struct hold *hold)
+{
+	struct emulator *const emulator = sampler->emulator;
+	struct burst *const burst = &sampler->burst;
+	const uint64_t allowed = burst_time(sampler->options);
+	struct proc_sleep call;
+
+	for (int calls = 0; calls < MOST_CALLS_FOLLOWED; calls++) {
+		if (hold_length(hold) + STOPPING_TIME >= allowed ||
+		    !emulator_next_call(emulator, burst, &call) ||
+		    !hold_past_call(hold, &call, &thread->habits) ||
+		    !cpu_load(&emulator->cpu, thread->tid, &hold->tracee.regs))
+			return;
+		memory_reset(&emulator->memory, thread->tid);
+		burst->deadline = clock_now() + allowed + STOPPING_TIME - hold_length(hold);
+		emulator_resume(emulator, burst);
+	}
+}
+
 /* All that happens while a thread is attached.  *ret_ran says whether there was a burst. */
 static bool
 run_burst(struct sampler *sampler, struct thread *thread, bool *ret_ran)
@@ -125,6 +148,7 @@ run_burst(struct sampler *sampler, struct thread *thread, bool *ret_ran)
 	if (*ret_ran) {
 		sampler->burst.deadline = clock_now() + burst_time(sampler->options);
 		emulator_run(sampler->emulator, &sampler->burst);
+		follow_calls(sampler, thread, &hold);
 	}
 
 	const uint64_t held = hold_end(&hold);
@@ -265,9 +289,16 @@ sample_thread(struct sampler *sampler, struct thread *thread)
 	emulator->memory.vvar.theirs = vvar_find_range(&process->maps);
 
 	const size_t blocks_before = emulator->cache.blocks.count;
-	if (!run_burst(sampler, thread, &ran) || (ran && !publish_burst(sampler, process)))
+	if (!run_burst(sampler, thread, &ran))
 		return false;
-	if (ran && emulator->memory.tid)
+	/* A write may block, and a signal would stop the thread until we saw to it. */
+	if (ran && sampler->is_attached)
+		sampler->unpublished = process;
+	if (!ran || sampler->is_attached)
+		return true;
+	if (!publish_burst(sampler, process))
+		return false;
+	if (emulator->memory.tid)
 		rehearse(sampler, process, blocks_before);
 	return true;
 }
@@ -373,7 +404,9 @@ sample_service(const struct sampling *sampling, struct service *service, struct 
 		return false;
 	tracee_prepare();
 	while (!is_finished(&sampler)) {
-		if (!tracer_run(take_turns, &sampler))
+		sampler.unpublished = NULL;
+		if (!tracer_run(take_turns, &sampler) ||
+		    (sampler.unpublished && !publish_burst(&sampler, sampler.unpublished)))
 			return false;
 	}
 	ret->elapsed = clock_now() - sampler.began;

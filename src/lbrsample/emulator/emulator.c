@@ -379,15 +379,39 @@ run_blocks(struct emulator *emulator, struct burst *burst)
 
 /* The target's x87 registers and MXCSR are in force here, so nothing may use floating point. */
 void
-emulator_run(struct emulator *emulator, struct burst *burst)
+emulator_resume(struct emulator *emulator, struct burst *burst)
 {
 	alignas(XMM_BYTES) struct user_fpregs_struct ours;
 
-	burst->count = 0;
 	cpu_exchange_floating(&ours, &emulator->cpu.floating);
 	if (sigsetjmp(stub_fault, false) == 0)
 		run_blocks(emulator, burst);
 	else
 		burst->ending = ENDED_FAULT;
 	cpu_exchange_floating(&emulator->cpu.floating, &ours);
+}
+
+void
+emulator_run(struct emulator *emulator, struct burst *burst)
+{
+	burst->count = 0;
+	emulator_resume(emulator, burst);
+}
+
+/* The calls of `int $0x80` have other numbers. */
+bool
+emulator_next_call(struct emulator *emulator, const struct burst *burst, struct proc_sleep *ret)
+{
+	static const uint8_t syscall_code[] = {0x0f, 0x05};
+	const uint64_t *const reg = emulator->cpu.registers;
+	uint8_t code[sizeof(syscall_code)];
+
+	*ret = (struct proc_sleep){
+		.number = (long)reg[RAX],
+		.arguments = {reg[RDI], reg[RSI], reg[RDX], reg[R10], reg[R8], reg[R9]},
+		.sp = reg[RSP],
+		.pc = emulator->cpu.ip + sizeof(code)};
+	return burst->ending == ENDED_SYSTEM_CALL &&
+	       memory_load(&emulator->memory, emulator->cpu.ip, code, sizeof(code)) &&
+	       memcmp(code, syscall_code, sizeof(code)) == 0;
 }

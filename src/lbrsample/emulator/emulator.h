@@ -4,6 +4,7 @@
 #include "lbrsample/emulator/block_cache.h"
 #include "lib/base/clock.h"
 #include "lib/perf/record.h"
+#include "lib/proc/sleep.h"
 
 enum ending {
 	ENDED_FULL,
@@ -47,6 +48,12 @@ void emulator_reset(struct emulator *emulator, pid_t tid);
 
 /* Runs on from the registers in `cpu`, and fills in the burst. */
 void emulator_run(struct emulator *emulator, struct burst *burst);
+/* The same, but it adds to the branches that the burst has. */
+void emulator_resume(struct emulator *emulator, struct burst *burst);
+
+/* The system call at which a burst has ended; false if it ended otherwise. */
+bool emulator_next_call(struct emulator *emulator, const struct burst *burst,
+			struct proc_sleep *ret);
 
 static inline const struct branch *
 burst_newest(const struct burst *burst)

@@ -105,6 +105,25 @@ sleep_ends_at_pc(const struct proc_sleep *sleep)
 }
 
 bool
+sleep_is_plain(const struct proc_sleep *sleep)
+{
+	static const short calls[] = {
+		SYS_accept,     SYS_accept4,    SYS_close,     SYS_epoll_ctl, SYS_epoll_pwait,
+		SYS_epoll_wait, SYS_fcntl,      SYS_fdatasync, SYS_fstat,     SYS_fsync,
+		SYS_futex,      SYS_getpid,     SYS_getrusage, SYS_lseek,     SYS_newfstatat,
+		SYS_openat,     SYS_poll,       SYS_ppoll,     SYS_pread64,   SYS_preadv,
+		SYS_pselect6,   SYS_pwrite64,   SYS_pwritev,   SYS_read,      SYS_readv,
+		SYS_recvfrom,   SYS_recvmsg,    SYS_select,    SYS_sendfile,  SYS_sendmsg,
+		SYS_sendto,     SYS_setsockopt, SYS_write,     SYS_writev,
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
+		if (calls[i] == sleep->number)
+			return true;
+	return false;
+}
+
+bool
 sleep_hides_signal_mask(const struct proc_sleep *sleep)
 {
 	switch (sleep->number) {

@@ -29,5 +29,8 @@ enum interrupt_effect sleep_interrupt_effect(const struct proc_sleep *sleep);
 /* Whether the thread will go on at `pc`, and notice a breakpoint there. */
 bool sleep_ends_at_pc(const struct proc_sleep *sleep);
 
+/* Whether the call is known to leave the thread's signals, program and rights as they are. */
+bool sleep_is_plain(const struct proc_sleep *sleep);
+
 /* Whether the call sets the signal mask aside while it lasts, so that /proc shows another. */
 bool sleep_hides_signal_mask(const struct proc_sleep *sleep);

@@ -137,6 +137,17 @@ tracee_stop_on_waking(struct tracee *tracee, const struct proc_sleep *sleep)
 	       fail_as(FAILURE_BUSY, "thread %d woke meanwhile", tracee->tid);
 }
 
+bool
+tracee_stop_after_call(struct tracee *tracee, const struct proc_sleep *call)
+{
+	tripwire_remove(&tracee->tripwire);
+	if (!tripwire_set_breakpoint(&tracee->tripwire, tracee->tid, call))
+		return false;
+	tracee->tripped = false;
+	resume(tracee, 0);
+	return true;
+}
+
 void
 tracee_run_to_syscall(struct tracee *tracee)
 {

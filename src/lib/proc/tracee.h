@@ -69,6 +69,11 @@ MUST_CHECK bool tracee_stop_in_user_mode(struct tracee *tracee, uint64_t period)
  * FAILURE_BUSY may also mean that it woke first.  Each sleeper takes a descriptor.
  */
 MUST_CHECK bool tracee_stop_on_waking(struct tracee *tracee, const struct proc_sleep *sleep);
+/*
+ * Lets a held thread run on through the system call that it is about to make, to stop at call->pc
+ * or at the start of a signal handler.  After a failure it is still held.
+ */
+MUST_CHECK bool tracee_stop_after_call(struct tracee *tracee, const struct proc_sleep *call);
 /* Withdraws the request.  It may come too late, so call tracee_release() next. */
 void tracee_disarm(struct tracee *tracee);
 

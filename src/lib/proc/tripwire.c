@@ -108,7 +108,7 @@ tripwire_say_fallback(void)
 }
 
 static bool
-give_up(pid_t tid)
+give_up(const struct tripwire *wire, pid_t tid)
 {
 	const bool may_pass = failure_kind() == FAILURE_BUSY;
 
@@ -116,7 +116,8 @@ give_up(pid_t tid)
 		return fail_as(FAILURE_GONE, "thread %d has exited", tid);
 	if (may_pass)
 		return false;
-	tripwire_say_fallback();
+	if (!wire->can_wait)
+		tripwire_say_fallback();
 	return fail_as(FAILURE_UNSUPPORTED, "%s", failure());
 }
 
@@ -127,13 +128,13 @@ set(struct tripwire *wire, pid_t tid, struct perf_event_attr *event, const struc
 	int number;
 
 	if (fd < 0 || !choose_signal(wire, tid, sleep, &number))
-		return give_up(tid);
+		return give_up(wire, tid);
 	wire->signals |= signal_bit(number);
 	if (fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tid}) != 0 ||
 	    fcntl(fd, F_SETSIG, number) != 0 || fcntl(fd, F_SETFL, O_ASYNC) != 0 ||
 	    ioctl(fd, PERF_EVENT_IOC_REFRESH, 1) != 0) {
 		fail_errno("cannot have a perf event signal thread %d", tid);
-		return give_up(tid);
+		return give_up(wire, tid);
 	}
 	wire->kind = sleep ? TRIPWIRE_BREAKPOINT : TRIPWIRE_TIMER;
 	wire->fd = fd;

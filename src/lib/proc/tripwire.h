@@ -23,7 +23,7 @@ struct tripwire {
 
 /*
  * These fail as FAILURE_GONE; as FAILURE_BUSY if the thread's signals forbid it, perhaps only for
- * now; or as FAILURE_UNSUPPORTED, after tripwire_say_fallback().
+ * now; or as FAILURE_UNSUPPORTED, after tripwire_say_fallback() unless the caller can wait.
  */
 MUST_CHECK bool tripwire_set_timer(struct tripwire *wire, pid_t tid, uint64_t period);
 MUST_CHECK bool tripwire_set_breakpoint(struct tripwire *wire, pid_t tid,
