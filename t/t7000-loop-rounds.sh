@@ -40,7 +40,7 @@ test_expect_success ATTACH,BOLT 'drift that is within the sampling noise causes 
 	# Early rounds may also swap for functions that the first profile missed.
 	sed -n "s/.*noise \(.*\), drift \([0-9.]*\): \([a-z]*\).*/\1 \2 \3/p" rounds >verdicts &&
 	awk "\$3 == \"steady\" && \$2 > \$1 + 0.012 { exit 1 }
-		\$3 == \"swapped\" && \$2 < \$1 + 0.008 && ++early > 2 { exit 1 }" verdicts
+		\$3 == \"swapped\" && \$2 < \$1 + 0.008 && ++early > 5 { exit 1 }" verdicts
 '
 
 test_expect_success ATTACH,BOLT 'an idle target is left alone, and does not wear the history away' '

@@ -92,4 +92,19 @@ test_expect_success ATTACH,BOLT 'functions that a sparse first profile missed ar
 	test_grep second_work sparse/in-use.fdata
 '
 
+# add_rare_functions FIRST LAST: to the history, with one branch each.
+add_rare_functions() {
+	seq "$@" | sed 's/.*/1 rare_& 0 1 rare_& 1 0 16/' >>rare/history-1.fdata
+}
+
+test_expect_success ATTACH,BOLT 'so are many that have next to no branches, but not a few' '
+	start_target &&
+	loop_until swapped --dir rare &&
+	fdatamerge -o rare/in-use.fdata --weight 0.1 rare/in-use.fdata &&
+	add_rare_functions 1 3 && loop_until steady --dir rare --drift 1 --decay 0.99 &&
+	test_grep ! rare_ rare/in-use.fdata &&
+	add_rare_functions 4 11 && loop_until swapped --dir rare --drift 1 --decay 0.99 &&
+	test_grep rare_11 rare/in-use.fdata
+'
+
 test_done

@@ -108,8 +108,11 @@ profile_compare(const struct build *build, enum build_file first, enum build_fil
 		return false;
 	*ret = (struct profile_change){.distance = diff.overlap < 1 ? 1 - diff.overlap : 0,
 				       .growth = (double)fdata_total(b) / (double)fdata_total(a)};
-	vec_for_each (function, &diff.changes)
-		if (function->shares[0] == 0)
+	vec_for_each (function, &diff.changes) {
+		if (function->shares[0] == 0) {
 			ret->unseen += function->shares[1];
+			ret->unseen_functions++;
+		}
+	}
 	return true;
 }

@@ -27,6 +27,7 @@ struct profile_change {
 	/* One less the overlap: 0 for profiles in the same proportions, 1 for disjoint ones. */
 	double distance;
 	double unseen; /* the second's share in functions that the first lacks */
+	size_t unseen_functions;
 	double growth; /* the second's total over the first's */
 };
 

@@ -13,10 +13,12 @@
 /* Halves that differ by more than they agree are no ground for a layout. */
 static const double MOST_NOISE = 0.5;
 /*
- * A layout is also made again if this share of the branches is in functions that its profile
- * missed.  Some always are, so the profile must have grown by this factor too.
+ * A layout is also made again if its profile missed this share of the branches, or this many
+ * functions: each costs a cold page, however few its branches.  Some are always missed, so the
+ * profile must have grown by this factor too.
  */
 static const double MOST_UNSEEN = 0.005, LEAST_GROWTH = 1.25;
+enum { MOST_UNSEEN_FUNCTIONS = 10 };
 
 static void
 stay(struct turn *turn, enum turn_outcome outcome, const char *reason)
@@ -76,7 +78,9 @@ look_for_reason_to_stay(struct loop *loop, struct turn *turn)
 	}
 
 	const double within_chance = turn->noise + loop->options->drift;
-	const bool missed_much = used.unseen > MOST_UNSEEN && used.growth > LEAST_GROWTH;
+	const bool missed_much =
+		used.growth > LEAST_GROWTH &&
+		(used.unseen > MOST_UNSEEN || used.unseen_functions > MOST_UNSEEN_FUNCTIONS);
 	if (loop->options->always_swap)
 		return true;
 	if (turn->noise > MOST_NOISE)
