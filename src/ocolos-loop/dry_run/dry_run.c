@@ -133,8 +133,11 @@ report_cpu_time(struct forecast *forecast)
 	AUTO(cpu_time_deinit) struct cpu_time time = {0};
 
 	phase_begin(seconds, "sampling");
-	if (!sampler_choose(&loop->sampler, &loop->roster, &loop->tools) ||
-	    !cpu_time_measure(&time, &loop->sampler, seconds))
+	if (!sampler_choose(&loop->sampler, &loop->roster, &loop->tools))
+		return false;
+	/* Shares of time are counted in samples, so many short ones serve best. */
+	loop->sampler.depth = "512";
+	if (!cpu_time_measure(&time, &loop->sampler, seconds))
 		return false;
 	if (time.busy_cpus < LEAST_BUSY_CPUS || !time.samples)
 		return fail("%s is idle; try again under its usual load%s", service->name,

@@ -54,6 +54,8 @@ add_lbrsample(struct command *command, const struct sampler *sampler, pid_t olde
 	command_add_format(command, "%g", seconds);
 	if (options->overhead)
 		command_add(command, "--overhead", options->overhead);
+	if (sampler->depth)
+		command_add(command, "--depth", sampler->depth);
 	command_add(command, "-o", sampler->recording);
 	if (selector->unit) {
 		command_add(command, "--unit", selector->unit);

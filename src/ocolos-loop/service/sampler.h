@@ -9,6 +9,7 @@ struct sampler {
 	const struct tools *tools;
 	const char *const *perf_event; /* perf's options for it; NULL if lbrsample is used */
 	bool has_mapping_ids;          /* perf can record the build-id with each mapping */
+	const char *depth;             /* lbrsample's --depth, or NULL */
 	const char *recording;         /* the file that each recording replaces */
 };
 
