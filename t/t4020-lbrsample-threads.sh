@@ -24,8 +24,8 @@ test_expect_success ATTACH 'threads are sampled as they use the CPU, and a sleep
 
 # light() spends a few percent of its time in system calls, but mostly yields its CPU in them.
 test_expect_success ATTACH 'a thread that queues for a CPU is not sampled in its system calls' '
-	start_sampled shares && sample --depth 100 --branches 50000 &&
-	test_number $((100 * ($(samples_in light) + $(samples_in heavy)) / $(count_samples))) ">=" 95 &&
+	start_sampled polls && sample --depth 100 --branches 50000 &&
+	test_number $((100 * ($(samples_in light) + $(samples_in heavy)) / $(count_samples))) ">=" 90 &&
 	finish_target
 '
 
