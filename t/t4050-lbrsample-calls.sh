@@ -56,6 +56,15 @@ for mode in recv write timer catches blocks sigwait; do
 	'
 done
 
+# Any other might be one that the thread blocks, and awaits in a call that it is just leaving.
+test_expect_success ATTACH,PERF_EVENTS,STRACE 'a running thread gets the signal that none can block' '
+	start_sampled library &&
+	ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 strace -f -o calls -e trace=fcntl -e raw=fcntl \
+		lbrsample --overhead 50 --depth 16 --branches 500 --pid "$pid" >samples &&
+	sed -n "s/.*, 0xa, \(0x[0-9a-f]*\).*/\1/p" calls | sort -u >actual &&
+	echo 0x21 >expect && test_cmp expect actual && finish_target
+'
+
 test_expect_success ATTACH,BREAKPOINTS 'nor one whose calls are being followed when samplers are killed' '
 	start_calls serve && test_number "$(kill_at_random 30)" ">=" 1 && finish_target
 '

@@ -152,8 +152,7 @@ hold_length(const struct hold *hold)
 	return hold->earlier + (is_held ? clock_now() - hold->since : 0);
 }
 
-/* We stay attached meanwhile, so a transfer is followed only in a thread that never blocks in one.
- */
+/* We stay attached meanwhile, so no transfer is followed in a thread that has blocked in one. */
 static bool
 may_follow(const struct hold *hold, const struct proc_sleep *call, const struct habits *habits)
 {

@@ -230,8 +230,7 @@ bolt_options_print_for(struct program *program, struct bolt_use use, FILE *out)
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(recommended); i++)
 		fprintf(out, "%s\n", recommended[i]);
-	/* BOLT would end lazy binding in the file that it writes, or fail for want of a flag to
-	 * set. */
+	/* Elsewhere BOLT would end lazy binding in its output, or fail to. */
 	if (is_bound_at_start(&program->image))
 		fputs("-plt=hot\n", out);
 	for (size_t i = 0; i < count; i++) {

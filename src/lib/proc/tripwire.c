@@ -56,7 +56,7 @@ find_ignored_signal(const struct proc_signals *signals)
 
 /*
  * A signal that turned out to be blocked would stay pending, for sigwait(3) or a signalfd to show.
- * A thread that waits for a CPU may have just woken in a call that hides its mask.
+ * A thread that is not asleep may be entering or leaving a call that hides its mask.
  */
 static bool
 choose_signal(const struct tripwire *wire, pid_t tid, const struct proc_sleep *sleep, int *ret)
@@ -69,8 +69,7 @@ choose_signal(const struct tripwire *wire, pid_t tid, const struct proc_sleep *s
 		return fail("thread %d is another user's; run as that user or as root", tid);
 	*ret = sleep && sleep_hides_signal_mask(sleep) ? 0 : find_ignored_signal(&signals);
 	if (signals.caught & ~signals.blocked & signal_bit(LIBC_SIGNAL) &&
-	    signals.queue_room >= LEAST_QUEUE_ROOM &&
-	    (!*ret || (!sleep && !proc_is_on_cpu(tid, tid))))
+	    signals.queue_room >= LEAST_QUEUE_ROOM && (!*ret || !sleep))
 		*ret = LIBC_SIGNAL;
 
 	/* The C library blocks even its own signal, but only for moments. */

@@ -3,8 +3,8 @@
  * sees the signal as a stop.  Use it through tracee.h.
  *
  * The tracer may be killed first, so the signal is one that does nothing: one that the thread
- * ignores or, if it blocks or catches all those, one that the C library keeps for itself, lets no
- * program block, and discards when a stranger sends it.
+ * ignores, or one that the C library keeps for itself, lets no program block, and discards when a
+ * stranger sends it.
  */
 #pragma once
 
