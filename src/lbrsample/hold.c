@@ -45,15 +45,15 @@ own_queued_time(const struct hold *hold)
 		       : 0;
 }
 
-/* Waits for one period, and says whether the thread ran in it and has not slept since. */
+/* Waits for so long, and says whether the thread ran meanwhile and has not slept since. */
 static bool
-works_without_sleeping(struct hold *hold)
+works_without_sleeping(struct hold *hold, uint64_t time)
 {
 	const pid_t tid = hold->tracee.tid;
 	struct thread_switches before, after;
 
 	return proc_read_switches(tid, tid, &before) &&
-	       tracee_wait(&hold->tracee, clock_now() + hold->period) == TRACEE_RUNNING &&
+	       tracee_wait(&hold->tracee, clock_now() + time) == TRACEE_RUNNING &&
 	       proc_read_switches(tid, tid, &after) && after.voluntary == before.voluntary &&
 	       (after.forced != before.forced || proc_is_on_cpu(tid, tid));
 }
@@ -72,7 +72,10 @@ await_tripwire(struct hold *hold, struct habits *habits)
 		tracee_disarm(tracee);
 }
 
-/* A thread that is runnable may have just woken inside a call, and that may be of any kind. */
+/*
+ * A thread that is runnable may have just woken inside a call, and that may be of any kind.  A
+ * transfer can run for longer than a period without a sleep.
+ */
 static void
 interrupt_if_safe(struct hold *hold, struct habits *habits)
 {
@@ -84,7 +87,7 @@ interrupt_if_safe(struct hold *hold, struct habits *habits)
 	}
 
 	const bool sleeps_safely = habits->seen_asleep && !habits->last_seen_fragile;
-	if ((!sleeps_safely && !works_without_sleeping(hold)) ||
+	if ((!sleeps_safely && !works_without_sleeping(hold, hold->period + WATCH_INTERVAL)) ||
 	    !habits_find_running(habits, tracee->tid, tracee->tid))
 		return;
 	hold->ticks = 1;
@@ -113,7 +116,7 @@ hold_begin(struct hold *hold, pid_t tid, uint64_t period, struct habits *habits)
 	const int error = tracee_seize(tracee, tid);
 	/* Its true signal mask shows only once it is out of the call that woke it. */
 	if (error || (habits->hides_signal_mask && !proc_is_on_cpu(tid, tid) &&
-		      !works_without_sleeping(hold)))
+		      !works_without_sleeping(hold, period)))
 		return error;
 	tracee->tripwire.can_wait = true;
 	if (tracee_stop_in_user_mode(tracee, period)) {
