@@ -65,7 +65,7 @@ test_expect_success ATTACH,PERF_EVENTS,STRACE 'a running thread gets the signal 
 	echo 0x21 >expect && test_cmp expect actual && finish_target
 '
 
-test_expect_success ATTACH,BREAKPOINTS 'nor one whose calls are being followed when samplers are killed' '
+test_expect_success ATTACH,BREAKPOINTS 'a target whose calls are followed survives kills of the sampler' '
 	start_calls serve && test_number "$(kill_at_random 30)" ">=" 1 && finish_target
 '
 

@@ -291,11 +291,13 @@ sample_thread(struct sampler *sampler, struct thread *thread)
 	const size_t blocks_before = emulator->cache.blocks.count;
 	if (!run_burst(sampler, thread, &ran))
 		return false;
-	/* A write may block, and a signal would stop the thread until we saw to it. */
-	if (ran && sampler->is_attached)
-		sampler->unpublished = process;
-	if (!ran || sampler->is_attached)
+	if (!ran)
 		return true;
+	/* A write may block, and a signal would stop the thread until we saw to it. */
+	if (sampler->is_attached) {
+		sampler->unpublished = process;
+		return true;
+	}
 	if (!publish_burst(sampler, process))
 		return false;
 	if (emulator->memory.tid)

@@ -1,5 +1,4 @@
-/* Pre-aggregated input, against a program and its BOLTed file: what is accepted gives valid fdata.
- */
+/* Pre-aggregated input for a program and its BOLTed file: what is accepted gives valid fdata. */
 #include "fdatamerge/pre_aggregated.h"
 #include "fuzz.h"
 

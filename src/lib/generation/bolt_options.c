@@ -230,7 +230,7 @@ bolt_options_print_for(struct program *program, struct bolt_use use, FILE *out)
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(recommended); i++)
 		fprintf(out, "%s\n", recommended[i]);
-	/* Elsewhere BOLT would end lazy binding in its output, or fail to. */
+	/* In a lazily bound file BOLT would end that, or fail for want of a flag to set. */
 	if (is_bound_at_start(&program->image))
 		fputs("-plt=hot\n", out);
 	for (size_t i = 0; i < count; i++) {

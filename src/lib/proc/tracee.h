@@ -58,7 +58,7 @@ void tracee_interrupt(struct tracee *tracee);
  * These two ask an attached thread to stop without disturbing it, in place of an earlier such
  * request, and do not wait.  They succeed too if it has stopped or exited already.  Where the
  * system or the thread's signals forbid it they fail as FAILURE_UNSUPPORTED, and the first time say
- * so.
+ * so, unless the tripwire can wait.
  *
  * The thread is looked at after every `period` nanoseconds of its CPU time, and stops the first
  * time that it is found in user code.
