@@ -4,13 +4,11 @@
 . "$TOP/t/fixtures.sh"
 
 # compare_with_trace PROGRAM-DIRECTORY ROUNDS BRANCHES
-# Under the sanitizers a run gives a few hundred branches: enough to find a false one, not to weigh.
 compare_with_trace() {
-	branches=$3
-	test_have_prereq NO_SANITIZER || branches=10000
-	"$TOP/experiments/sampling-accuracy" "$branches" "$1/app" "$2" >result && cat result &&
-		test_grep '^false_branches 0$' result || return
-	[ "$branches" != "$3" ] || test_number "$(sed -n 's/^agreement //p' result)" '>=' 0.9
+	"$TOP/experiments/sampling-accuracy" "$3" "$1/app" "$2" >result && cat result &&
+		test_number "$(sed -n 's/^branches //p' result)" '>=' "$3" &&
+		test_grep '^false_branches 0$' result &&
+		test_number "$(sed -n 's/^agreement //p' result)" '>=' 0.9
 }
 
 test_expect_success ATTACH 'a C program' '
