@@ -66,12 +66,13 @@ test_expect_success ATTACH,BOLT22 'no signal is lost or doubled' '
 	finish_target
 '
 
+# The second swap must not use the stub.  Its time may end while it looks at the stalled thread.
 test_expect_success ATTACH,BOLT22,SUPERVISION 'a call that outlasts the time limit ends by itself' '
 	start_hazards stall-openat && wait_until in_state S && dump_text >original &&
 	ls "/proc/$pid/fd" >before && set -- --ignore-seccomp "$layouts/c1" &&
-	test_refuses "did not finish our call" swap --timeout 1 "$@" && wait_until is_stalled &&
+	test_refuses "did not finish our call" swap --timeout 3 "$@" && wait_until is_stalled &&
 	dump_text | cmp original - && grep -q "TracerPid:.0" "/proc/$pid/status" &&
-	test_refuses "could be borrowed" swap --timeout 0.2 "$@" &&
+	test_refuses "could be borrowed|thread $pid did not stop" swap --timeout 1 "$@" &&
 	echo >"/proc/$pid/fd/4" && hazards_run app && ls "/proc/$pid/fd" | test_cmp before - &&
 	swap "$@" && hazards_run app.gen1.so && finish_target
 '

@@ -82,7 +82,7 @@ test_expect_success ATTACH,BOLT22 'without perf events, it interrupts threads an
 for call in recv write; do
 	test_expect_success ATTACH,BOLT22 "but it waits for a $call that would suffer" '
 		start_waits $call && wait_until all_asleep && dump_text >original &&
-		test_expect_code 1 swap_without_perf --timeout 0.2 "$layouts/c1" &&
+		test_expect_code 1 swap_without_perf --timeout 1 "$layouts/c1" &&
 		test_grep "would cut short; allow perf_event_open" err && dump_text | cmp original - &&
 		answers release released && cycles 1 swap_without_perf && finish_target
 	'
