@@ -2,6 +2,7 @@
 # ocolos-loop --prove, --dry-run, --json and --metrics-file.
 # shellcheck disable=SC2034,SC2154
 . "$(dirname "$0")/test-lib.sh"
+. "$TOP/t/swap-lib.sh"
 . "$TOP/t/loop-lib.sh"
 . "$TOP/t/prove-lib.sh"
 
@@ -56,6 +57,8 @@ test_expect_success ATTACH,BOLT,BREAKPOINTS 'where nothing can be counted, it cl
 	prove --progress move_work && test_grep "^no proof: calls of move_work: .* stands still" rounds &&
 	test_grep ! "^gain" rounds && ! runs_original &&
 	test_refuses "there is no function .absent." prove --progress absent --no-libraries &&
+	test_expect_code 1 prove --progress absent 2>err &&
+	head -n 1 err | grep "warning: .* no function .absent." &&
 	start_target && prove && test_grep "^no proof: no function of the profile" rounds
 '
 
@@ -115,6 +118,22 @@ test_expect_success ATTACH,BOLT '--dry-run names each obstacle, and goes on' '
 	test_refuses "2 obstacles" dry_run --bolt ./absent --store "$PWD/open/store" &&
 	test_grep "^obstacle: .*absent" rounds && test_grep "^obstacle: .*/open" rounds &&
 	test_grep "can move" rounds
+'
+
+test_expect_success ATTACH,BOLT,ROOT '--dry-run names missing rights and a seccomp filter' '
+	mkdir -m 755 public && install -d -o 65534 public/own && cd public &&
+	cp "$TEST_BIN"/* "$(swap_fixture hazards gcc pie)/app" . &&
+	set -- $AS_NOBODY env TMPDIR="$PWD/own" ./ocolos-loop --dry-run --duration 1 --store "$PWD/own" &&
+	mkfifo input && exec 7<>input && test_when_finished "exec 7>&-" &&
+
+	start_target && test_expect_code 1 "$@" --pid "$target" >rounds &&
+	test_grep "^obstacle: no permission.* or as root" rounds &&
+
+	spawn sh -c "exec $AS_NOBODY ./app busy deny-write-exec <input >ready" && target=$spawned &&
+	test_when_finished "kill $target" && wait_until grep -qs ready ready &&
+	test_expect_code 1 "$@" --pid "$target" >rounds &&
+	test_grep "^obstacle: .*seccomp.*--ignore-seccomp" rounds && test_grep "%  kernel$" rounds &&
+	"$@" --pid "$target" --ignore-seccomp
 '
 
 test_done

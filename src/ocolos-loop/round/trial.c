@@ -49,13 +49,18 @@ bool
 trial_check(struct loop *loop)
 {
 	const struct options *const options = loop->options;
-	const struct workload workload = workload_of(loop, loop->catalog.top);
+	const struct build *const top = loop->catalog.top;
+	const struct workload workload = workload_of(loop, top);
 
 	/* A command that we have only just started cannot answer yet. */
-	if (options->metric ? options->command != NULL
-			    : !options->progress || !loop->catalog.top || !options->no_libraries)
+	if (options->metric)
+		return options->command || workload_check(&workload);
+	if (!top || !top->is_taken_on || workload_check(&workload))
 		return true;
-	return workload_check(&workload);
+	if (options->no_libraries)
+		return false;
+	say("warning: %s; only a library that gets a layout can still supply it", failure());
+	return true;
 }
 
 bool
