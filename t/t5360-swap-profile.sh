@@ -45,9 +45,9 @@ test_expect_success ATTACH,BOLT19,BOLT22,PERF 'perf samples, across a swap, fit 
 		--control fifo:control,done &&
 	echo ping >control && read -r answer <done && recorder=$spawned &&
 	ran_for 30 && swap "$app/c2" && ran_for 30 && echo stop >control && wait "$recorder" &&
-	perf script -i perf.data -F ip,sym,dso >named &&
-	test_grep "sqlite3VdbeExec .*/app.gen1.so" named &&
-	test_grep "sqlite3VdbeExec .*/app.gen2.so" named &&
+	perf report -i perf.data --stdio --sort dso,symbol >named &&
+	test_grep "app.gen1.so .* sqlite3VdbeExec" named &&
+	test_grep "app.gen2.so .* sqlite3VdbeExec" named &&
 	perf script -i perf.data -F pid,ip --show-mmap-events >samples &&
 	convert && test_grep "^no_lbr" profile && bolt_accepts_profile && finish_sqlite
 '

@@ -75,12 +75,53 @@ test_expect_success ATTACH,BOLT 'a hot library is laid out, unless the options s
 	is_swapped "$target"
 '
 
+test_expect_success ATTACH,BOLT 'the C library, the loader and the vDSO stay, however hot' '
+	cat >system.c <<-\EOF &&
+		#include <dlfcn.h>
+		#include <stdio.h>
+		#include <time.h>
+		int main(void) {
+			for (char text[64];;) {
+				snprintf(text, sizeof text, "%g", 0.1);
+				dlsym(RTLD_DEFAULT, "puts");
+				for (int i = 0; i < 40; i++)
+					time(NULL);
+			}
+		}
+	EOF
+	gcc -D_GNU_SOURCE -o system system.c &&
+	spawn ./system && target=$spawned && test_when_finished "kill $target" &&
+	wait_until grep -q libc "/proc/$target/maps" &&
+	loop --dry-run --duration 3 &&
+	test_grep "%  libc.so.6: is not laid out" rounds &&
+	test_grep "%  ld-.*: is not laid out" rounds &&
+	test_grep "%  .vdso.: is not laid out" rounds &&
+	loop --dir system-libraries --rounds 1 --min-branches 4000000000 &&
+	test ! -e system-libraries/builds
+'
+
+# The seconds of sampling that ./shown asks for.
+sampling_time() {
+	sed -n 's/.*lbrsample --duration \([0-9.]*\).*/\1/p' shown | awk '{ s += $1 } END { print s }'
+}
+
 test_expect_success ATTACH,BOLT 'the first round ends when its profile is good enough' '
 	start_target &&
 	ocolos-loop --pid "$target" --dir hasty --rounds 1 --overhead 20 --verbose >rounds 2>shown &&
 	test_grep swapped rounds &&
-	sampled=$(sed -n "s/.*lbrsample --duration \([0-9.]*\).*/\1/p" shown | awk "{ s += \$1 } END { print s }") &&
-	test_number "$sampled" "<=" 15
+	test_number "$(sampling_time)" "<=" 15
+'
+
+test_expect_success ATTACH,BOLT 'unless --duration is given' '
+	start_target &&
+	loop --dir patient --rounds 1 --duration 7 --overhead 20 --verbose 2>shown &&
+	test_number "$(sampling_time)" == 7
+'
+
+test_expect_success ATTACH,BOLT '--bolt-option reaches llvm-bolt' '
+	start_target &&
+	loop_until swapped --dir options --bolt-option -print-cache-metrics &&
+	test_grep "cache metrics" options/llvm-bolt.log
 '
 
 test_expect_success ATTACH,BOLT 'functions that a sparse first profile missed are picked up' '
