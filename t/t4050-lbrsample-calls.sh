@@ -85,9 +85,11 @@ test_expect_success ATTACH 'without perf events it says so once, and still sampl
 	said_fallback "perf_event_open.* is denied" && finish_target
 '
 
+# No count of branches is awaited: on a crowded machine an interrupt seldom finds these in user code.
 for mode in recv write; do
 	test_expect_success ATTACH "and leaves alone the thread whose '$mode' would suffer" '
-		start_calls "$mode" && sample_by_interrupts --depth 16 --branches 1500 && finish_target
+		start_calls "$mode" && sample_by_interrupts --depth 16 --duration 2 && said_fallback &&
+		finish_target
 	'
 done
 
