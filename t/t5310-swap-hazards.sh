@@ -139,6 +139,11 @@ test_expect_success ATTACH,BOLT22 'a thread caught where its stack does not unwi
 	finish_target
 '
 
+test_expect_success ATTACH,BOLT22,PERF_EVENTS 'so is one that may have copied its return address' '
+	start_hazards switch && swap "$layouts/c1" && test "$(reported frames_left)" = 0 &&
+	swap --rollback && test "$(reported frames_moved)" = 1 && finish_target
+'
+
 test_expect_success ATTACH,BOLT22 'a stack that never unwinds is reported' '
 	start_hazards hidden && swap "$layouts/c1" && test "$(reported stacks_unread)" = 1 &&
 	ask release && swap --rollback && test "$(reported stacks_unread)" = 0 && finish_target

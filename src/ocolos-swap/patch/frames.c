@@ -93,6 +93,8 @@ move_stack(struct process *process, struct move *move, bool sleeps)
 				return false;
 			moved.object = object_containing(process, moved.pc);
 			move->moved++;
+			/* A callee such as swapcontext() may have just taken a copy of the slot. */
+			awaits_progress |= !frame[-1].slot;
 		}
 		move->left += is_stale(move, &moved);
 		awaits_progress |= !frame->slot;
