@@ -43,9 +43,10 @@ has_sampled_pids() {
 	test -f samples && test "$(sampled_pids | wc -l)" -ge "$1"
 }
 
-# only_sampled PID...
+# only_sampled PID...: no other process has samples.  A parent that only waits may have some too.
 only_sampled() {
-	printf '%s\n' "$@" | sort >expect && sampled_pids >actual && test_cmp expect actual
+	printf '%s\n' "$@" | sort >members && sampled_pids | comm -13 members - >outsiders &&
+		test_cmp /dev/null outsiders
 }
 
 # translates FUNCTION...: the samples give a profile of ./app with branches in each.
@@ -114,7 +115,7 @@ test_expect_success ATTACH '--exe finds the workers of a file that has been repl
 	test_when_finished "exec 6>&-" && spawn sh -c "exec ./other pool <others 6>&-" &&
 	start_service ./served pool 6>&- && cp app new && mv new served &&
 	start_sampling_service --exe served 6>&- && wait_until has_samples_of "$one" "$two" &&
-	wait_for_more 50 && stop_sampling && only_sampled "$one" "$two" && finish_target
+	wait_for_more 50 && stop_sampling && only_sampled "$pid" "$one" "$two" && finish_target
 '
 
 test_expect_success ATTACH 'a program that was started through the loader is found, and named first' '
@@ -174,10 +175,11 @@ for version in 1 2; do
 		mkdir -p "$group/workers" &&
 		test_when_finished "exec 7>&-; wait_until rmdir $group/workers $group" &&
 		start_in_group "$group" && sample_service --unit "$unit" --branches 50000 &&
-		only_sampled "$one" "$two" && start_sampling_service --cgroup "$group" &&
-		wait_until has_samples_of "$one" "$two" && old="$one $two" && finish_target &&
+		has_samples_of "$one" "$two" && old="$pid $one $two" && only_sampled $old &&
+		start_sampling_service --cgroup "$group" &&
+		wait_until has_samples_of "$one" "$two" && finish_target &&
 		start_in_group "$group/workers" && wait_until has_samples_of "$one" "$two" &&
-		stop_sampling && only_sampled $old "$one" "$two" && finish_target
+		stop_sampling && only_sampled $old "$pid" "$one" "$two" && finish_target
 	'
 done
 
