@@ -72,6 +72,11 @@ wait_for_more() {
 	wait_until has_samples $(($(count_samples) + $1))
 }
 
+# has_call_of FUNCTION: of $app/app.  No count of samples implies it, as any burst may end early.
+has_call_of() {
+	grep -sq "/0x$(address_of "$app/app" "$1")/" samples
+}
+
 # samples_in FUNCTION: how many samples end in that function of $app/app.
 samples_in() {
 	RANGE=$(nm -S "$app/app" | awk -v name="$1" '$4 == name { print $1, $2 }') perl -lane '

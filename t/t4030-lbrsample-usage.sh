@@ -28,9 +28,9 @@ test_expect_success ATTACH 'the executable is named first, and samples are no de
 '
 
 test_expect_success ATTACH 'a pipeline needs nothing but the pid, and ends with the target' '
-	start_sampled library &&
+	start_sampled library && rm -f samples &&
 	spawn sh -c "exec 7>&-; lbrsample --pid $pid | tee samples | perf2fdata -o p.fdata" &&
-	pipeline=$spawned && wait_until grep -q "^ *$pid .*/-/" samples &&
+	pipeline=$spawned && wait_until has_call_of after_library &&
 	finish_target && wait "$pipeline" && test_grep " 1 after_library/1 0 0 [1-9]" p.fdata
 '
 
@@ -43,7 +43,8 @@ start_job() {
 test_expect_success ATTACH 'an interrupt to the whole pipeline still gives a profile' '
 	start_sampled library && rm -f p.fdata samples &&
 	start_job "lbrsample --overhead 30 --pid $pid | tee -i samples | perf2fdata -o p.fdata" &&
-	wait_until has_samples 30 && kill -INT "-$spawned" && wait "$spawned" &&
+	wait_until has_samples 30 && wait_until has_call_of after_library &&
+	kill -INT "-$spawned" && wait "$spawned" &&
 	test_grep " 1 after_library/1 0 0 [1-9]" p.fdata
 '
 
