@@ -30,6 +30,12 @@ test_expect_success 'a helper can insist on a prerequisite' '
 	test_expect_code 1 inner && test_grep "^ok 1" out && test_grep "^not ok 2" out
 '
 
+test_expect_success 'a test that a signal cuts short is cleaned up after' '
+	echo "test_expect_success cut \"test_when_finished touch $PWD/cleaned && kill \$\$\"" |
+		inner_script &&
+	test_expect_code 1 inner && test -e cleaned
+'
+
 test_expect_success '--stress repeats a script, and fails if any run does' '
 	echo "test_expect_success runs \"echo >>$PWD/runs\"" | inner_script &&
 	inner --stress=5 && test "$(wc -l <runs)" -eq 5 &&

@@ -40,6 +40,8 @@ test_start_time() {
 }
 
 test_exit() {
+	# A signal may have cut a test short.
+	eval "$test_cleanup" >/dev/null 2>&1
 	if [ -f "$test_root/spawned" ]; then
 		# The start time tells our process from a later one with the same pid.
 		while read -r test_pid test_started; do
