@@ -2,6 +2,7 @@
 # Which threads and code lbrsample finds, and what they notice of it.
 . "$(dirname "$0")/test-lib.sh"
 . "$TOP/t/swap-lib.sh"
+. "$TOP/t/load-lib.sh"
 . "$TOP/t/sample-lib.sh"
 
 sleeper_switches() {
@@ -63,22 +64,26 @@ test_expect_success ATTACH 'every signal arrives, in order and as it was sent' '
 	start_sampled signals && sample --depth 500 --branches 250000 && finish_target
 '
 
-# Delays each interrupt, so that a thread that was seen running has mostly gone to sleep.
-catch_asleep() {
-	ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 strace -f --seccomp-bpf -o calls -e trace=ptrace \
-		-e inject=ptrace:delay_enter=1000 without-perf-events \
-		lbrsample --overhead 90 --duration 1 --pid "$pid" >samples 7>&- 8<&-
-	cat calls >>all-calls
-	test "$(grep -c PTRACE_SETREGS all-calls)" -ge 10 ||
-		! grep -qs "^State:.[^Z]" "/proc/$pid/status"
+has_restarted_calls() {
+	test "$(grep -c "registers set" summary)" -ge 10 || ! grep -qs "^State:.[^Z]" "/proc/$pid/status"
 }
 
-test_expect_success ATTACH,STRACE 'a thread that is caught in a wait sees no EINTR' '
-	start_sampled waits && : >all-calls && wait_until catch_asleep && finish_target
+sample_asleep() {
+	exec >samples 2>summary 7>&- 8<&-
+	preloaded interrupt-asleep without-perf-events lbrsample --overhead 90 --pid "$pid"
+}
+
+survives_being_caught_asleep() {
+	: >summary && spawn sample_asleep && wait_until has_restarted_calls && finish_target &&
+		wait "$spawned"
+}
+
+test_expect_success ATTACH 'a thread that is caught in a wait sees no EINTR' '
+	start_sampled waits && survives_being_caught_asleep
 '
 
-test_expect_success ATTACH,STRACE 'a seccomp filter need not allow restart_syscall' '
-	start_sampled filtered && : >all-calls && wait_until catch_asleep && finish_target
+test_expect_success ATTACH 'a seccomp filter need not allow restart_syscall' '
+	start_sampled filtered && survives_being_caught_asleep
 '
 
 test_expect_success ATTACH 'a stopped process stays stopped, and is sampled when it goes on' '
