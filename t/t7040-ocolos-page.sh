@@ -8,7 +8,7 @@ test_expect_success ATTACH,BOLT22 'the commands of ocolos(7) take a process thro
 	start_target ./app &&
 	sed -n "/^\.Ss 1/,\$p" "$TOP/man/ocolos.7" | sed "s/\\\\e/\\\\/g" |
 		awk "sub(/^\\\$ /, \"\") || continued { print; continued = /[\\\\|]\$/ }" |
-		sed "s/--duration 30/--duration 1/" >commands &&
+		sed "s/--duration 30/--overhead 20 --branches 20000/" >commands &&
 	pid=$target sh -ex commands >output &&
 	test "$(sed -n "s/^generation \([0-9]*\)$/\1/p" output | xargs)" = "1 2 0" &&
 	test_grep "^overlap 0\.[5-9]|^overlap 1" output &&
