@@ -7,6 +7,7 @@ QUICKLY=$AMPLY
 
 test_lazy_prereq NGINX 'nginx is not installed' 'command -v nginx'
 
+# Each request is some work, so that the workers are busier than their client.
 cat >nginx.conf <<END
 daemon on;
 worker_processes 2;
@@ -19,22 +20,29 @@ http {
 	uwsgi_temp_path temp; scgi_temp_path temp;
 	server {
 		listen unix:$PWD/socket;
-		location / { return 200 "hello \$uri"; }
+		$(yes 'set $path $uri;' | head -n 4000)
+		location / { return 200 "hello \$path"; }
 	}
 }
 END
 
-# Each request has a connection of its own, as a worker that retires may close an idle one.
+# Each request has a connection of its own, as a worker that retires may close an idle one.  Many
+# are open at once, or on a crowded machine nginx would do little but wait for the client.
 cat >client <<'END'
 use IO::Socket::UNIX;
 my $requests = 0;
 $SIG{TERM} = sub { print "$requests\n"; exit };
 while (1) {
-	my $socket = IO::Socket::UNIX->new(Peer => 'socket') or die "connect: $!";
-	syswrite $socket, "GET /$requests HTTP/1.0\r\n\r\n" or die "write: $!";
-	my $answer = do { local $/; <$socket> };
-	$answer =~ m{^HTTP/1.1 200 .*hello /$requests$}s or die "request $requests got '$answer'";
-	$requests++;
+	my @sockets = map {
+		my $socket = IO::Socket::UNIX->new(Peer => 'socket') or die "connect: $!";
+		syswrite $socket, "GET /$_ HTTP/1.0\r\n\r\n" or die "write: $!";
+		$socket
+	} $requests .. $requests + 63;
+	for my $socket (@sockets) {
+		my $answer = do { local $/; <$socket> };
+		$answer =~ m{^HTTP/1.1 200 .*hello /$requests$}s or die "request $requests got '$answer'";
+		$requests++;
+	}
 }
 END
 
