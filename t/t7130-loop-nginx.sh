@@ -9,7 +9,7 @@ test_lazy_prereq NGINX 'nginx is not installed' 'command -v nginx'
 
 # Each request is some work, so that the workers are busier than their client.
 cat >nginx.conf <<END
-daemon on;
+daemon off;
 worker_processes 2;
 pid $PWD/nginx.pid;
 error_log $PWD/error.log warn;
@@ -46,6 +46,13 @@ while (1) {
 }
 END
 
+# A daemon would get a scheduling group of its own, and starve other tests.  But nginx must lose its
+# first parent, or it refuses an upgrade.
+start_nginx() (
+	"$PWD/nginx" -p "$PWD" -c nginx.conf -e error.log &
+	wait_until test -s nginx.pid
+)
+
 end_nginx() {
 	for file in nginx.pid nginx.pid.oldbin; do
 		[ ! -s "$file" ] || kill "$(cat "$file")"
@@ -60,8 +67,7 @@ has_new_workers() {
 test_expect_success ATTACH,BOLT,NGINX 'nginx is followed through a reload and an upgrade' '
 	cp "$(command -v nginx)" nginx &&
 	test_when_finished end_nginx &&
-	"$PWD/nginx" -p "$PWD" -c nginx.conf -e error.log &&
-	wait_until test -s nginx.pid &&
+	start_nginx &&
 	master=$(cat nginx.pid) &&
 	spawn perl client >requests &&
 	client=$spawned &&
