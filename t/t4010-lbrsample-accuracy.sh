@@ -15,7 +15,7 @@ test_expect_success ATTACH 'a C program' '
 	compare_with_trace "$(program_fixture paths)" 60000 200000
 '
 
-test_expect_success ATTACH,CLANG 'the same from Clang, at a fixed address' '
+test_expect_success ATTACH,CLANG,VARIANT 'the same from Clang, at a fixed address' '
 	compare_with_trace "$(program_fixture paths clang nopie)" 60000 200000
 '
 

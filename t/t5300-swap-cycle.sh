@@ -21,7 +21,7 @@ for release in 19 22; do
 	for kind in pie nopie static; do
 		test_expect_success "ATTACH,BOLT$release" "gcc, $kind, BOLT $release" \
 			"cycle $release gcc $kind"
-		test_expect_success "ATTACH,BOLT$release,CLANG" "clang, $kind, BOLT $release" \
+		test_expect_success "ATTACH,BOLT$release,CLANG,VARIANT" "clang, $kind, BOLT $release" \
 			"cycle $release clang $kind"
 	done
 done

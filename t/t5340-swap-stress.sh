@@ -35,7 +35,7 @@ kill_at_each_step() {
 	test_number "$DIE_AT_STEP" '>' 30
 }
 
-test_expect_success ATTACH,BOLT22 '100 swaps under load cost 32 KiB each at most' '
+test_expect_success ATTACH,BOLT22,VARIANT '100 swaps under load cost 32 KiB each at most' '
 	start_victim pie -c -p 100 && ask check && before=$(private_kb) &&
 	for round in $(seq 50); do
 		swap_anew "$layouts/c1" && swap_anew "$layouts/c2" || return 1
@@ -44,7 +44,7 @@ test_expect_success ATTACH,BOLT22 '100 swaps under load cost 32 KiB each at most
 	test_number $(($(private_kb) - before)) "<=" 3200 && finish_target
 '
 
-test_expect_success ATTACH,BOLT22 '200 kills at random moments harm nothing' '
+test_expect_success ATTACH,BOLT22,VARIANT '200 kills at random moments harm nothing' '
 	start_victim pie -c && dump_text >original && kill_randomly parent &&
 	ask wake && wait_until leaves_no_frame "$layouts/c2" && victim_runs "$(newest)" &&
 	swap --rollback && dump_text | cmp original - && finish_target
@@ -61,7 +61,7 @@ test_expect_success ATTACH,BOLT22 'nor does a kill at each step: busy' '
 	start_hazards && finish_target && kill_at_each_step 1000 start_target "$app/app" busy
 '
 
-test_expect_success ATTACH,BOLT22 'nor does a kill at each step: asleep, and static' '
+test_expect_success ATTACH,BOLT22,VARIANT 'nor does a kill at each step: asleep, and static' '
 	start_watchful static-pie && finish_target && kill_at_each_step 1000 start_target "$app/app"
 '
 

@@ -51,9 +51,9 @@ cycle() {
 }
 
 for kind in pie nopie static; do
-	test_expect_success ATTACH,BOLT19,BOLT22 "gcc, $kind, BOLT 22 and then 19" \
+	test_expect_success "ATTACH,BOLT19,BOLT22$(variant_unless "$kind" pie)" "gcc, $kind, BOLT 22 and then 19" \
 		"cycle gcc $kind 22 19"
-	test_expect_success ATTACH,BOLT19,BOLT22,CLANG,NO_SANITIZER "clang, $kind, BOLT 19 and then 22" \
+	test_expect_success ATTACH,BOLT19,BOLT22,CLANG,VARIANT "clang, $kind, BOLT 19 and then 22" \
 		"cycle clang $kind 19 22"
 done
 

@@ -57,7 +57,8 @@ test_expect_success HISTORY,BOLT22 'its embedded original opens' '
 '
 
 for kind in pie no-pie static; do
-	test_expect_success HISTORY,ATTACH,BOLT "$kind: a process that it swapped is sampled, swapped and rolled back" '
+	test_expect_success "HISTORY,ATTACH,BOLT$(variant_unless "$kind" pie)" \
+		"$kind: a process that it swapped is sampled, swapped and rolled back" '
 		rm -rf kept && build_phases -Wl,--emit-relocs "-$kind" && start_target ./phases &&
 		text_of_target >untouched &&
 		released ocolos-loop --pid "$target" $QUICKLY --duration 2 --dir kept --rounds 1 >rounds &&

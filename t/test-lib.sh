@@ -268,6 +268,13 @@ test_optional_prereq BREAKPOINTS 'perf_event_open(2) gives no breakpoint here' \
 	'may-use-perf-events breakpoint'
 test_optional_prereq ROOT 'needs root' 'test "$(id -u)" -eq 0'
 test_optional_prereq NO_SANITIZER 'cannot run under the sanitizers' 'test -z "${TEST_SANITIZE:-}"'
+test_optional_prereq VARIANT 'a slow variant of a test that the sanitizers do run' \
+	'test -z "${TEST_SANITIZE:-}"'
+
+# variant_unless A B: what to add to a list of prerequisites, in a loop over variants.
+variant_unless() {
+	[ "$1" = "$2" ] || echo ,VARIANT
+}
 
 # address_of ELF SYMBOL: its addresses, in hexadecimal without 0x, in the order of the table.
 address_of() {
